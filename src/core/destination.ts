@@ -1,0 +1,36 @@
+/** A server's channel, and its thread if there is one. */
+export interface Destination {
+  serverId: string;
+  channelId: string;
+  threadId?: string;
+}
+
+/** No two different destinations share a key, whatever their ids contain. */
+export function destinationKey({ serverId, channelId, threadId }: Destination): string {
+  return JSON.stringify(threadId === undefined ? [serverId, channelId] : [serverId, channelId, threadId]);
+}
+
+export function destination(serverId: string, channelId: string, threadId?: string): Destination {
+  return threadId === undefined ? { serverId, channelId } : { serverId, channelId, threadId };
+}
+
+export function sameChannel(a: Destination, b: Destination): boolean {
+  return a.serverId === b.serverId && a.channelId === b.channelId;
+}
+
+/** Where a turn's plain text goes. */
+export type Locus = { kind: 'channel'; to: Destination } | { kind: 'ask'; id: string } | { kind: 'host' };
+
+export function locusKey(locus: Locus): string {
+  if (locus.kind === 'channel') return destinationKey(locus.to);
+  return locus.kind === 'ask' ? `ask:${locus.id}` : 'host';
+}
+
+export function channelOf(locus: Locus | undefined): Destination | undefined {
+  return locus?.kind === 'channel' ? locus.to : undefined;
+}
+
+/** The locus of what a turn leaves for later. An `ask`'s caller is gone by then, so the host stands in. */
+export function inheritedLocus(locus: Locus): Locus {
+  return locus.kind === 'ask' ? { kind: 'host' } : locus;
+}

@@ -1,0 +1,62 @@
+import type { Block, ContentBlock, ToolResultBlock } from './blocks.js';
+import type { Destination, Locus } from './destination.js';
+import type { Author } from './server.js';
+
+/** What had been read when some words were written. The words carry it to the outbox. */
+export interface Reading {
+  branch: string;
+  /** The consumed watermark that the round's request carried. */
+  position: number;
+  turn: string;
+}
+
+/** The lane of writes that any turn may place. */
+export const OPEN_LANE = '';
+
+/** Anything inbound. It is stored once, and a row points at it when it is placed. */
+export interface Write {
+  /** Unique within its conversation. */
+  id: string;
+  /** A `notice` is the runtime's own; a `receipt` is a notice that is no news. */
+  source: 'message' | 'push' | 'api' | 'notice' | 'receipt';
+  at: number;
+  content: readonly ContentBlock[];
+  /** Which turns may place it: `OPEN_LANE`, or the key of the one locus that it is bound for. */
+  lane: string;
+  /** Part of the ambient backlog, of which a request shows only the newest. */
+  backlog: boolean;
+  /** About how many characters it takes in a request, so that a read of the inbox can be bounded. */
+  weight: number;
+  /** Where it came from, with the name that the model knew that place by. */
+  channel?: { to: Destination; name: string };
+  author?: Author;
+  messageId?: string;
+  tags?: readonly string[];
+  context?: unknown;
+  verdict?: { trigger: boolean; policy?: string };
+}
+
+export type DropReason = 'heard' | 'answered' | 'gone';
+
+/** What became of a write's wake. */
+export type Fate =
+  { kind: 'turn'; turn: string; at: number } | { kind: 'dropped'; reason: DropReason; at: number };
+
+/** A row before it has its place on the timeline. */
+export type RowBody =
+  /** `away`: it came from outside the locus of the turn that placed it. */
+  | { kind: 'write'; write: Write; away?: boolean }
+  /** Stands for the `count` unread backlog writes of `lanes` whose `seq` is at most `through`. */
+  | { kind: 'left-out'; lanes: readonly string[]; through: number; count: number }
+  | { kind: 'notice'; text: string }
+  | { kind: 'response'; content: readonly Block[]; locus: Locus }
+  | { kind: 'results'; results: readonly ToolResultBlock[] };
+
+export type Row = RowBody & {
+  /** Counts from 1, with no gaps. */
+  position: number;
+  turn: string;
+  at: number;
+  /** Placed at the same boundary as the row before, so both are one message. */
+  joins?: boolean;
+};

@@ -1,0 +1,88 @@
+import type { Fate, Row, Write } from './records.js';
+
+/**
+ * Everything durable. A *scope* is an opaque name for one conversation's inbox, rows and entries; agents and
+ * the framework have scopes too, which hold only entries.
+ *
+ * All values are JSON, and nobody changes one after passing it in or reading it out, so a store need not copy.
+ * A read sees every commit that has resolved. Failures are `EarshotError`s with a `store-…` code.
+ */
+export interface Store {
+  /** Takes ownership. Refuses a store that has an owner, is of a newer format or is damaged. */
+  open(): Promise<void>;
+  /** Gives up ownership and every fence. It can be called twice, and the store can be opened again. */
+  close(): Promise<void>;
+
+  /** Makes the caller the only one to run this conversation. Earlier fences for it stop working. */
+  claim(scope: string): Promise<Fence>;
+  release(fence: Fence): Promise<void>;
+  /** Applies all of `changes` in order, or none. With a fence, only if that fence still holds. */
+  commit(changes: readonly Change[], fence?: Fence): Promise<void>;
+
+  /** The entries of these kinds. Those of one kind come in the order in which their keys were first put. */
+  entries(scope: string, kinds: readonly string[]): Promise<Entry[]>;
+  /** The value under each key, or `undefined`. */
+  lookup(scope: string, kind: string, keys: readonly string[]): Promise<unknown[]>;
+  /** The scopes with an entry due at or before `now`, longest due first, and the first later `dueAt`. */
+  due(now: number): Promise<{ scopes: string[]; next?: number }>;
+
+  unread(scope: string, query: UnreadQuery): Promise<Unread>;
+  /** The status of each write, or `undefined` for one that is gone. */
+  locate(scope: string, ids: readonly string[]): Promise<(WriteStatus | undefined)[]>;
+  /** The rows from position `from` to position `to`, both included. */
+  rows(scope: string, from: number, to: number): Promise<Row[]>;
+}
+
+export interface Fence {
+  readonly scope: string;
+  readonly token: number;
+}
+
+export type Change =
+  /** Adds to the end of the inbox. An id that the scope already has fails the commit. */
+  | { op: 'accept'; scope: string; write: Write }
+  /** Deletes a write if it is still unread. */
+  | { op: 'withdraw'; scope: string; id: string }
+  /** Does nothing for a write that is gone. */
+  | { op: 'fate'; scope: string; id: string; fate: Fate }
+  /**
+   * A `write` row takes its write out of the inbox, and a `left-out` row those that it stands for. A position
+   * that is not the next, or a write that is not unread, fails the commit.
+   */
+  | { op: 'append'; scope: string; row: Row }
+  | { op: 'put'; scope: string; kind: string; key: string; value: unknown; dueAt?: number }
+  | { op: 'delete'; scope: string; kind: string; key: string };
+
+export interface Entry {
+  kind: string;
+  key: string;
+  value: unknown;
+}
+
+/** Each list ends with the write that brings its total `weight` to the bound. A bound of 0 reads none. */
+export interface UnreadQuery {
+  lanes: readonly string[];
+  directWeight: number;
+  backlogWeight: number;
+}
+
+export interface Unread {
+  /** Writes outside the backlog: lane by lane in the query's order, oldest first in each. */
+  direct: UnreadWrite[];
+  /** The backlog of all the lanes together, newest first. */
+  backlog: UnreadWrite[];
+  /** How many writes that backlog has in all. */
+  backlogCount: number;
+}
+
+export interface UnreadWrite {
+  /** A positive integer that rises with the order of arrival in its scope, and is never used twice there. */
+  seq: number;
+  write: Write;
+}
+
+export interface WriteStatus {
+  /** Its own row, or the `left-out` row that stands for it. Absent while it is unread. */
+  position?: number;
+  fate?: Fate;
+}

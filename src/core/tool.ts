@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import type { Destination } from './destination.js';
+import { EarshotError, failure } from './errors.js';
+import type { ToolDefinition } from './membrane.js';
+import type { Author } from './server.js';
+
+export interface ToolContext {
+  /** Aborts when the call times out, the turn is aborted or the framework stops. */
+  readonly signal: AbortSignal;
+  readonly callId: string;
+  readonly agent: string;
+  readonly conversation: string;
+  /** Absent where the turn speaks to the host. */
+  readonly locus: Destination | undefined;
+  /** The authors of all non-ambient writes that started this turn or were heard in it. */
+  readonly askedBy: readonly Author[];
+  /** The host's JSON on the oldest write that started this turn and has any. */
+  readonly context: unknown;
+}
+
+export interface ToolOptions<Input> {
+  name: string;
+  description: string;
+  /** An object schema. Left out, the tool takes no input. */
+  input?: z.ZodType<Input>;
+  /** Returns a string, content blocks or any JSON value. What it throws becomes an error result. */
+  run(input: Input, ctx: ToolContext): unknown;
+  /** Asked before each call. Anything but `true` refuses it. */
+  allow?(ctx: ToolContext): boolean | Promise<boolean>;
+  /** Running it twice does no harm, so a call that a restart cut is run again. */
+  idempotent?: boolean;
+}
+
+export interface Tool<Input = unknown> extends ToolOptions<Input>, ToolDefinition {}
+
+/** The tool names that every provider accepts. */
+export const PORTABLE_NAME = /^[a-zA-Z_][\w-]{0,63}$/;
+
+/** The tool call ids that every provider accepts. */
+export const PORTABLE_ID = /^[\w-]{1,40}$/;
+
+export function tool<Input = Record<string, never>>(options: ToolOptions<Input>): Tool<Input> {
+  const { name, input } = options;
+  if (typeof name !== 'string' || !PORTABLE_NAME.test(name)) {
+    throw new EarshotError(
+      'invalid-option',
+      `Providers reject the tool name ${JSON.stringify(name)}. Use up to 64 letters, digits, "_" and "-", starting with a letter.`,
+    );
+  }
+  return { ...options, inputSchema: jsonSchemaOf(name, input ?? z.object({})) };
+}
+
+export function jsonSchemaOf(name: string, input: z.ZodType): object {
+  try {
+    const { $schema: _, ...schema } = z.toJSONSchema(input, { io: 'input' });
+    if (schema.type !== 'object')
+      throw new Error('providers take only an object. Wrap it in z.object({ … })');
+    return schema;
+  } catch (cause) {
+    throw failure('invalid-option', `The input of tool "${name}" cannot be described to a model`, cause);
+  }
+}

@@ -1,0 +1,14 @@
+import { defineConfig } from 'tsup';
+
+export default defineConfig({
+  entry: {
+    index: 'src/index.ts',
+    testing: 'src/testing/index.ts',
+    terminal: 'src/servers/terminal/index.ts',
+  },
+  format: 'esm',
+  target: 'node20',
+  dts: true,
+  clean: true,
+  removeNodeProtocol: false,
+});
