@@ -1,0 +1,314 @@
+import { EarshotError } from '../core/errors.js';
+import type { Fate, Row, Write } from '../core/records.js';
+import type { Change, Entry, Fence, Store, Unread, UnreadQuery, WriteStatus } from '../core/store.js';
+import { Fences } from './fences.js';
+import { duplicateWrite, notNext, notOpen, notUnread } from './refusals.js';
+import { takeNewest, takeWeight } from './weight.js';
+
+/** A store that lasts as long as this object does, through any number of closes and opens. */
+export function memoryStore(): Store {
+  return new MemoryStore();
+}
+
+interface StoredWrite {
+  readonly seq: number;
+  readonly weight: number;
+  readonly write: Write;
+  position: number | undefined;
+  fate: Fate | undefined;
+}
+
+interface StoredEntry {
+  readonly scope: string;
+  /** Rises with the order in which keys were first put. A map's own order would not survive an undo. */
+  readonly order: number;
+  readonly value: unknown;
+  readonly dueAt: number | undefined;
+}
+
+/** One lane's unread writes, by rising `seq`. */
+type Queue = StoredWrite[];
+
+class Scope {
+  readonly writes = new Map<string, StoredWrite>();
+  readonly direct = new Map<string, Queue>();
+  readonly backlog = new Map<string, Queue>();
+  readonly rows: Row[] = [];
+  readonly kinds = new Map<string, Map<string, StoredEntry>>();
+}
+
+class MemoryStore implements Store {
+  readonly #scopes = new Map<string, Scope>();
+  /** The entries that have a `dueAt`, with it. */
+  readonly #timed = new Map<StoredEntry, number>();
+  readonly #fences = new Fences();
+  /** What takes back each step of the commit in progress. */
+  #undo: (() => void)[] = [];
+  #lastSeq = 0;
+  #lastOrder = 0;
+  #isOpen = false;
+
+  async open(): Promise<void> {
+    if (this.#isOpen) {
+      throw new EarshotError(
+        'store-locked',
+        'This memory store already has an owner, so it was not opened again. ' +
+          'Stop the framework that uses it, or give each framework its own memoryStore().',
+      );
+    }
+    this.#isOpen = true;
+  }
+
+  async close(): Promise<void> {
+    this.#isOpen = false;
+    this.#fences.releaseAll();
+  }
+
+  async claim(scope: string): Promise<Fence> {
+    this.#checkOpen();
+    return this.#fences.claim(scope);
+  }
+
+  async release(fence: Fence): Promise<void> {
+    this.#fences.release(fence);
+  }
+
+  async commit(changes: readonly Change[], fence?: Fence): Promise<void> {
+    this.#checkOpen();
+    this.#fences.check(fence);
+    try {
+      for (const change of changes) this.#apply(change);
+    } catch (error) {
+      for (const undo of this.#undo.reverse()) undo();
+      throw error;
+    } finally {
+      this.#undo = [];
+    }
+  }
+
+  async entries(scope: string, kinds: readonly string[]): Promise<Entry[]> {
+    const found = this.#read(scope);
+    return kinds.flatMap((kind) =>
+      [...(found?.kinds.get(kind) ?? [])]
+        .sort(([, a], [, b]) => a.order - b.order)
+        .map(([key, { value }]) => ({ kind, key, value })),
+    );
+  }
+
+  async lookup(scope: string, kind: string, keys: readonly string[]): Promise<unknown[]> {
+    const entries = this.#read(scope)?.kinds.get(kind);
+    return keys.map((key) => entries?.get(key)?.value);
+  }
+
+  async due(now: number): Promise<{ scopes: string[]; next?: number }> {
+    this.#checkOpen();
+    const due: [StoredEntry, number][] = [];
+    let next: number | undefined;
+    for (const [entry, dueAt] of this.#timed) {
+      if (dueAt <= now) due.push([entry, dueAt]);
+      else if (next === undefined || dueAt < next) next = dueAt;
+    }
+    due.sort(([a, aDue], [b, bDue]) => aDue - bDue || a.order - b.order);
+    const scopes = [...new Set(due.map(([entry]) => entry.scope))];
+    return next === undefined ? { scopes } : { scopes, next };
+  }
+
+  async unread(scope: string, query: UnreadQuery): Promise<Unread> {
+    const found = this.#read(scope);
+    const direct: Queue[] = [];
+    const backlog: Iterable<StoredWrite>[] = [];
+    let backlogCount = 0;
+    for (const lane of query.lanes) {
+      const waiting = found?.direct.get(lane);
+      if (waiting) direct.push(waiting);
+      const ambient = found?.backlog.get(lane);
+      if (ambient) backlog.push(newestFirst(ambient));
+      backlogCount += ambient?.length ?? 0;
+    }
+    return {
+      direct: takeWeight(direct, query.directWeight).map(({ seq, write }) => ({ seq, write })),
+      backlog: takeNewest(backlog, query.backlogWeight).map(({ seq, write }) => ({ seq, write })),
+      backlogCount,
+    };
+  }
+
+  async locate(scope: string, ids: readonly string[]): Promise<(WriteStatus | undefined)[]> {
+    const writes = this.#read(scope)?.writes;
+    return ids.map((id) => {
+      const stored = writes?.get(id);
+      if (!stored) return undefined;
+      const status: WriteStatus = {};
+      if (stored.position !== undefined) status.position = stored.position;
+      if (stored.fate) status.fate = stored.fate;
+      return status;
+    });
+  }
+
+  async rows(scope: string, from: number, to: number): Promise<Row[]> {
+    return this.#read(scope)?.rows.slice(Math.max(from - 1, 0), Math.max(to, 0)) ?? [];
+  }
+
+  #checkOpen(): void {
+    if (!this.#isOpen) throw notOpen();
+  }
+
+  #read(scope: string): Scope | undefined {
+    this.#checkOpen();
+    return this.#scopes.get(scope);
+  }
+
+  #apply(change: Change): void {
+    const scope = this.#scopes.get(change.scope) ?? insert(this.#scopes, change.scope, new Scope());
+    switch (change.op) {
+      case 'accept':
+        if (scope.writes.has(change.write.id)) throw duplicateWrite(change.scope, change.write.id);
+        this.#accept(scope, change.write);
+        break;
+      case 'withdraw':
+        this.#withdraw(scope, change.id);
+        break;
+      case 'fate':
+        this.#setFate(scope, change.id, change.fate);
+        break;
+      case 'append':
+        this.#append(scope, change.scope, change.row);
+        break;
+      case 'put':
+      case 'delete':
+        this.#changeEntry(scope, change);
+        break;
+    }
+  }
+
+  #accept(scope: Scope, write: Write): void {
+    const stored = {
+      seq: ++this.#lastSeq,
+      weight: write.weight,
+      write,
+      position: undefined,
+      fate: undefined,
+    };
+    scope.writes.set(write.id, stored);
+    enqueue(scope, stored);
+    this.#undo.push(() => {
+      dequeue(scope, stored);
+      scope.writes.delete(write.id);
+      this.#lastSeq--;
+    });
+  }
+
+  #withdraw(scope: Scope, id: string): void {
+    const stored = scope.writes.get(id);
+    if (!stored || stored.position !== undefined) return;
+    dequeue(scope, stored);
+    scope.writes.delete(id);
+    this.#undo.push(() => {
+      scope.writes.set(id, stored);
+      enqueue(scope, stored);
+    });
+  }
+
+  #setFate(scope: Scope, id: string, fate: Fate): void {
+    const stored = scope.writes.get(id);
+    if (!stored) return;
+    const before = stored.fate;
+    stored.fate = fate;
+    this.#undo.push(() => {
+      stored.fate = before;
+    });
+  }
+
+  #append(scope: Scope, name: string, row: Row): void {
+    const next = scope.rows.length + 1;
+    if (row.position !== next) throw notNext(name, row.position, next);
+    if (row.kind === 'write') {
+      const stored = scope.writes.get(row.write.id);
+      if (!stored || stored.position !== undefined) throw notUnread(name, row.write.id);
+      this.#place(scope, stored, next);
+    } else if (row.kind === 'left-out') {
+      for (const lane of row.lanes) this.#leaveOut(scope, lane, row.through, next);
+    }
+    scope.rows.push(row);
+    this.#undo.push(() => scope.rows.pop());
+  }
+
+  #place(scope: Scope, stored: StoredWrite, position: number): void {
+    dequeue(scope, stored);
+    stored.position = position;
+    this.#undo.push(() => {
+      stored.position = undefined;
+      enqueue(scope, stored);
+    });
+  }
+
+  #leaveOut(scope: Scope, lane: string, through: number, position: number): void {
+    const queue = scope.backlog.get(lane);
+    if (!queue) return;
+    const leftOut = queue.splice(0, countThrough(queue, through));
+    if (queue.length === 0) scope.backlog.delete(lane);
+    for (const stored of leftOut) stored.position = position;
+    this.#undo.push(() => {
+      for (const stored of leftOut) stored.position = undefined;
+      scope.backlog.set(lane, leftOut.concat(scope.backlog.get(lane) ?? []));
+    });
+  }
+
+  #changeEntry(scope: Scope, change: Extract<Change, { op: 'put' | 'delete' }>): void {
+    const { kind, key } = change;
+    const entries = scope.kinds.get(kind) ?? insert(scope.kinds, kind, new Map<string, StoredEntry>());
+    const before = entries.get(key);
+    const order = before?.order ?? ++this.#lastOrder;
+    const after =
+      change.op === 'put'
+        ? { scope: change.scope, order, value: change.value, dueAt: change.dueAt }
+        : undefined;
+    this.#replaceEntry(entries, key, before, after);
+    this.#undo.push(() => this.#replaceEntry(entries, key, after, before));
+  }
+
+  #replaceEntry(entries: Map<string, StoredEntry>, key: string, from?: StoredEntry, to?: StoredEntry): void {
+    if (from?.dueAt !== undefined) this.#timed.delete(from);
+    if (to?.dueAt !== undefined) this.#timed.set(to, to.dueAt);
+    if (to) entries.set(key, to);
+    else entries.delete(key);
+  }
+}
+
+function insert<V>(map: Map<string, V>, key: string, value: V): V {
+  map.set(key, value);
+  return value;
+}
+
+function enqueue(scope: Scope, stored: StoredWrite): void {
+  const lanes = stored.write.backlog ? scope.backlog : scope.direct;
+  const queue = lanes.get(stored.write.lane);
+  if (queue) queue.splice(countThrough(queue, stored.seq), 0, stored);
+  else lanes.set(stored.write.lane, [stored]);
+}
+
+/** An emptied lane is forgotten, since every `ask` has a lane of its own. */
+function dequeue(scope: Scope, stored: StoredWrite): void {
+  const lanes = stored.write.backlog ? scope.backlog : scope.direct;
+  const queue = lanes.get(stored.write.lane);
+  if (queue && queue.length > 1) queue.splice(countThrough(queue, stored.seq) - 1, 1);
+  else lanes.delete(stored.write.lane);
+}
+
+/** How many writes of the queue have a `seq` of at most `through`. */
+function countThrough(queue: Queue, through: number): number {
+  let low = 0;
+  let high = queue.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((queue[middle]?.seq ?? Infinity) <= through) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function* newestFirst(queue: Queue): Iterable<StoredWrite> {
+  for (let index = queue.length - 1; index >= 0; index--) {
+    const stored = queue[index];
+    if (stored) yield stored;
+  }
+}
