@@ -1,5 +1,5 @@
 /** Takes from each queue in turn, up to and including the item that brings the total weight to `bound`. */
-export function takeWeight<T extends { weight: number }>(queues: Iterable<Iterable<T>>, bound: number): T[] {
+export function takeWeight<T extends { weight: number }>(queues: readonly Iterable<T>[], bound: number): T[] {
   const taken: T[] = [];
   if (bound <= 0) return taken;
   let total = 0;
