@@ -28,7 +28,8 @@ interface Kind {
 const BAD_KEY: Kind = {
   statuses: [401],
   codes: /authentication|api_?key/i,
-  words: /^API key (not valid|expired)/,
+  // `fetch` quotes a header that it cannot send, such as a key with a line break.
+  words: /^API key (not valid|expired)|is an invalid header value/,
   mark: 'permanent',
   says: "the API key is missing or was refused. Check the provider's key",
 };
