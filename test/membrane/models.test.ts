@@ -1,5 +1,5 @@
 import { anthropic } from '@ai-sdk/anthropic';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { aiSdkMembrane } from '../../src/membrane/ai-sdk/index.js';
 import { collect, request, text } from './harness.js';
 
@@ -69,4 +69,11 @@ test('reads a message once, however many requests hold it', async () => {
   const membrane = aiSdkMembrane(fake(finish('stop')));
   for (let round = 0; round < 3; round++) await collect(membrane.stream(request([message])));
   expect(reads).toBe(1);
+});
+
+test('aborts the call when the consumer stops early, for a model that ignores a cancelled stream', async () => {
+  const model = fake({ type: 'text-delta', id: '0', delta: 'One' });
+  const doStream = vi.spyOn(model, 'doStream');
+  for await (const _ of aiSdkMembrane(model).stream(request())) break;
+  expect(doStream.mock.calls[0][0].abortSignal.aborted).toBe(true);
 });
