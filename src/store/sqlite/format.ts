@@ -16,7 +16,8 @@ export const SCHEMA = {
     position INTEGER, fate TEXT,
     PRIMARY KEY (scope, id)
   ) STRICT, WITHOUT ROWID`,
-  inbox: 'CREATE INDEX inbox ON writes (scope, lane, backlog, seq) WHERE position IS NULL',
+  // `position` is always NULL here, but without it SQLite visits the table for each write that it counts.
+  inbox: 'CREATE INDEX inbox ON writes (scope, lane, backlog, seq, position) WHERE position IS NULL',
 
   // A range of a lane's backlog, from the range before it up to `through`. The unread backlog lies above the last.
   left_out: `CREATE TABLE left_out (
