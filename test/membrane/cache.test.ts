@@ -1,6 +1,6 @@
+import { aiSdkMembrane } from 'earshot';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { aiSdkMembrane } from '../../src/membrane/ai-sdk/index.js';
 import { assistant, collect, connect, request, results, stored, text, user } from './harness.js';
 
 const chatter = (count) => Array.from({ length: count }, (_, index) => user(`Message ${index}`));

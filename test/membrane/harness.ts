@@ -2,9 +2,9 @@ import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { createAnthropic as createAnthropicV4 } from 'anthropic-v4';
+import { aiSdkMembrane } from 'earshot';
 import { createOpenAI as createOpenAIV4 } from 'openai-v4';
 import { expect, onTestFinished } from 'vitest';
-import { aiSdkMembrane } from '../../src/membrane/ai-sdk/index.js';
 import { mockProvider } from './mock/index.js';
 
 export const models = {

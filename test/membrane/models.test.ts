@@ -1,6 +1,6 @@
 import { anthropic } from '@ai-sdk/anthropic';
+import { aiSdkMembrane } from 'earshot';
 import { expect, test, vi } from 'vitest';
-import { aiSdkMembrane } from '../../src/membrane/ai-sdk/index.js';
 import { collect, request, text } from './harness.js';
 
 const finish = (unified, raw) => ({
