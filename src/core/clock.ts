@@ -1,3 +1,5 @@
+import timers from 'node:timers';
+
 export interface Clock {
   now(): number;
   /** Returns a function that cancels. Every timer of the runtime goes through here. */
@@ -11,6 +13,12 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
 };
+
+// Taken at load, so that a test runner's fake timers cannot stall it.
+const { setImmediate } = timers;
+
+/** Lets the event loop go round once. */
+export const nextTick = (): Promise<void> => new Promise((resume) => setImmediate(resume));
 
 /** Node fires a longer timer at once. */
 const LONGEST_DELAY = 2 ** 31 - 1;

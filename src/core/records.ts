@@ -60,3 +60,11 @@ export type Row = RowBody & {
   /** Placed at the same boundary as the row before, so both are one message. */
   joins?: boolean;
 };
+
+export type PostOutcome =
+  | { outcome: 'delivered'; messageId?: string }
+  /** After an `unknown` outcome the text may or may not be in the channel. */
+  | { outcome: 'refused' | 'unknown'; reason: string; draft?: string };
+
+/** Why text was held and not sent. */
+export type DraftReason = 'no-destination' | 'silenced' | 'cut' | 'no-listener' | 'refused' | 'unknown';

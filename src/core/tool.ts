@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ContentBlock } from './blocks.js';
 import type { Destination } from './destination.js';
 import { EarshotError, failure } from './errors.js';
 import type { ToolDefinition } from './membrane.js';
@@ -59,4 +60,13 @@ export function jsonSchemaOf(name: string, input: z.ZodType): object {
   } catch (cause) {
     throw failure('invalid-option', `The input of tool "${name}" cannot be described to a model`, cause);
   }
+}
+
+/** What a call came to. */
+export interface ToolResult {
+  /** What the model reads. */
+  content: readonly ContentBlock[];
+  isError: boolean;
+  /** The same for a program, where a built-in tool has more to say than text. */
+  data?: unknown;
 }

@@ -1,0 +1,123 @@
+import { EarshotError } from '../core/errors.js';
+import type { Conversation } from './conversation.js';
+import type { Wake } from './wakes.js';
+
+export interface Answer {
+  text: string;
+  /** Present if the provider refused or a limit ended the turn, so `text` may be no answer. */
+  incomplete?: 'refused' | 'limit';
+}
+
+export type Progress =
+  | { type: 'delta'; text: string }
+  | { type: 'tool'; callId: string; name: string; status: 'started'; input: unknown }
+  | { type: 'tool'; callId: string; name: string; status: 'finished'; isError: boolean }
+  /** The deltas of this round turned out private or failed. `text` is all that was taken back. */
+  | { type: 'retract'; text: string };
+
+/** Somebody who waits for an `ask`. */
+export interface Caller {
+  resolve(answer: Answer): void;
+  reject(error: unknown): void;
+  onProgress?(progress: Progress): void;
+}
+
+const ANSWER = 'answer';
+
+/** A conversation's API input: who waits for which wake, and the answers kept for repeated ids. */
+export class Asks {
+  readonly #conversation: Conversation;
+  readonly #callers: Map<string, Set<Caller>>;
+  /** The wakes whose callers have not been told yet, which outlast the wakes' removal by one commit. */
+  readonly #untold = new Map<string, Wake>();
+
+  constructor(conversation: Conversation, callers: Map<string, Set<Caller>>) {
+    this.#conversation = conversation;
+    this.#callers = callers;
+  }
+
+  /** The wake of the unanswered `ask` that the caller named `id`. */
+  pending(id: string): Wake | undefined {
+    for (const wake of this.#conversation.wakes.values()) if (wake.ask?.id === id) return wake;
+    return undefined;
+  }
+
+  async answerTo(id: string): Promise<Answer | undefined> {
+    const { journal, runtime, scope } = this.#conversation;
+    await journal.commit();
+    const [answer] = (await runtime.store.lookup(scope, ANSWER, [id])) as (Answer | undefined)[];
+    return answer && { ...answer };
+  }
+
+  callersOf(wakeId: string): ReadonlySet<Caller> | undefined {
+    return this.#callers.get(wakeId);
+  }
+
+  join(wake: Wake, caller: Caller): void {
+    this.#untold.set(wake.id, wake);
+    this.#callers.set(wake.id, (this.#callers.get(wake.id) ?? new Set()).add(caller));
+  }
+
+  /** When its last caller has left, the `ask` is withdrawn. */
+  leave(wake: Wake, caller: Caller): void {
+    const callers = this.#callers.get(wake.id);
+    if (callers?.delete(caller) && callers.size === 0) this.#withdraw(wake);
+  }
+
+  /** An answer whose caller died in a crash goes to the host. */
+  resolve(wake: Wake, answer: Answer): void {
+    const { journal } = this.#conversation;
+    const askId = wake.ask?.id;
+    if (askId !== undefined) journal.put(ANSWER, askId, answer);
+    this.#settle(wake, (callers) => {
+      if (!callers && answer.text) this.#conversation.emit('speech', { text: answer.text, askId });
+      for (const caller of callers ?? []) caller.resolve({ ...answer });
+    });
+  }
+
+  /** Rejects once the wake is gone from the store, so that a caller who tries again is not answered twice. */
+  reject(wake: Wake, error: unknown): void {
+    this.#conversation.inbox.withdraw(wake.id);
+    this.#conversation.wakes.remove(wake);
+    this.#settle(wake, (callers) => {
+      for (const caller of callers ?? []) caller.reject(error);
+    });
+  }
+
+  /** Rejects at once all who wait. If that cannot be stored now, it is when the conversation next loads. */
+  dismissAll(error: unknown): void {
+    const { wakes, writable } = this.#conversation;
+    for (const wake of this.#untold.values()) {
+      // Its answer is on its way to the store, and then to its callers.
+      if (writable && !wakes.get(wake.id)) continue;
+      for (const caller of this.#callers.get(wake.id) ?? []) {
+        caller.reject(error);
+        this.leave(wake, caller);
+      }
+    }
+  }
+
+  withdrawAbandoned(): void {
+    for (const wake of this.#conversation.wakes.values()) {
+      if (this.#callers.get(wake.id)?.size === 0) this.#withdraw(wake);
+    }
+  }
+
+  /** The wake of a running turn stays until that turn has ended, which it does on seeing that nobody waits. */
+  #withdraw(wake: Wake): void {
+    const conversation = this.#conversation;
+    const error = new EarshotError('aborted', 'The caller of the ask has gone.');
+    if (conversation.turn.value?.wakes.includes(wake.id)) conversation.running?.cancel(error);
+    else this.reject(wake, error);
+    conversation.changed();
+  }
+
+  #settle(wake: Wake, tell: (callers: ReadonlySet<Caller> | undefined) => void): void {
+    this.#conversation.journal.afterCommit(() => {
+      const callers = this.#callers.get(wake.id);
+      this.#callers.delete(wake.id);
+      this.#untold.delete(wake.id);
+      tell(callers);
+    });
+  }
+}

@@ -1,0 +1,44 @@
+import type { Write } from '../core/records.js';
+import type { Store, Unread, UnreadQuery } from '../core/store.js';
+import type { Journal } from './journal.js';
+import type { Wake, Wakes } from './wakes.js';
+
+/** The writes that no request has seen. They stay in the store, so a backlog costs no memory. */
+export class Inbox {
+  readonly #journal: Journal;
+  readonly #store: Store;
+  readonly #wakes: Wakes;
+  #staged = false;
+
+  constructor(journal: Journal, store: Store, wakes: Wakes) {
+    this.#journal = journal;
+    this.#store = store;
+    this.#wakes = wakes;
+  }
+
+  /** For a write that must share a commit with its cause, such as a notice with the timer that it replaces. */
+  accept(write: Write, wake?: Wake): void {
+    this.#journal.stage({ op: 'accept', scope: this.#journal.scope, write });
+    this.#staged = true;
+    if (!wake) return;
+    this.#wakes.add(wake);
+    this.#wakes.found(write.id, 'unread');
+  }
+
+  withdraw(id: string): void {
+    this.#journal.stage({ op: 'withdraw', scope: this.#journal.scope, id });
+    this.#staged = true;
+  }
+
+  /** Reads again if this conversation changed its inbox meanwhile, so the answer is safe to place. */
+  async read(query: UnreadQuery): Promise<Unread> {
+    for (;;) {
+      if (this.#staged) {
+        this.#staged = false;
+        await this.#journal.commit();
+      }
+      const unread = await this.#store.unread(this.#journal.scope, query);
+      if (!this.#staged) return unread;
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import type { Change, Fence, Store } from '../core/store.js';
+
+/**
+ * A conversation's changes on their way to the store. Memory changes first and stages the same change here, so
+ * whatever is staged without an `await` in between is committed together. After one failed commit every later
+ * one fails too, and the conversation is loaded anew.
+ */
+export class Journal {
+  readonly scope: string;
+  readonly #store: Store;
+  readonly #fence: Fence;
+  readonly #onFailure: (error: unknown) => void;
+  #changes: Change[] = [];
+  #entries = new Map<string, Change>();
+  #effects: (() => void)[] = [];
+  #last: Promise<void> = Promise.resolve();
+  #queued = false;
+
+  constructor(store: Store, fence: Fence, onFailure: (error: unknown) => void) {
+    this.scope = fence.scope;
+    this.#store = store;
+    this.#fence = fence;
+    this.#onFailure = onFailure;
+  }
+
+  stage(change: Change): void {
+    this.#changes.push(change);
+  }
+
+  put(kind: string, key: string, value: unknown, dueAt?: number): void {
+    this.#entries.set(`${kind} ${key}`, { op: 'put', scope: this.scope, kind, key, value, dueAt });
+  }
+
+  delete(kind: string, key: string): void {
+    this.#entries.set(`${kind} ${key}`, { op: 'delete', scope: this.scope, kind, key });
+  }
+
+  /** Runs `effect` once all that is staged now is durable, and never if it fails. */
+  afterCommit(effect: () => void): void {
+    this.#effects.push(effect);
+  }
+
+  /** Resolves once all that is staged by the end of this tick is durable. A failure is already reported. */
+  commit(): Promise<void> {
+    if (!this.#queued && this.#changes.length + this.#entries.size + this.#effects.length > 0) {
+      this.#queued = true;
+      this.#last = this.#last.then(() => this.#flush());
+      this.#last.catch(this.#onFailure);
+    }
+    return this.#last;
+  }
+
+  async #flush(): Promise<void> {
+    const changes = this.#changes;
+    const effects = this.#effects;
+    for (const entry of this.#entries.values()) changes.push(entry);
+    this.#changes = [];
+    this.#entries = new Map();
+    this.#effects = [];
+    this.#queued = false;
+    if (changes.length > 0) await this.#store.commit(changes, this.#fence);
+    for (const effect of effects) effect();
+  }
+}

@@ -1,0 +1,93 @@
+import type { ToolResultBlock } from '../core/blocks.js';
+import type { Destination, Locus } from '../core/destination.js';
+import type { DraftReason, Reading } from '../core/records.js';
+import type { Author } from '../core/server.js';
+
+/** The running turn, with all that resuming it after a crash takes. */
+export interface TurnState {
+  id: string;
+  locus: Locus;
+  reason: string;
+  /** The wakes that it took. They stay queued until it ends. */
+  wakes: readonly string[];
+  /** Counted before each start, so that a turn which kills the process cannot do so for ever. */
+  attempts: number;
+  rounds: number;
+  /** Rounds in a row that only corrected the one before. */
+  corrections: number;
+  askedBy: readonly Author[];
+  /** Whether it has said anything at all, and whether in its locus. */
+  spoke: 'no' | 'elsewhere' | 'locus';
+  /** An explicit send to the locus succeeded, so plain prose is held. */
+  silenced: boolean;
+  /** Its prose so far for the caller of an `ask`, with the position that each piece had read. */
+  said: readonly { text: string; read: number }[];
+  /** The round whose response is the last row, while its tool calls run. */
+  open?: OpenRound;
+}
+
+export interface OpenRound {
+  reading: Reading;
+  /** The calls that have finished. */
+  finished: readonly CallResult[];
+}
+
+export interface CallResult {
+  block: ToolResultBlock;
+  /** What the call means for its turn. */
+  effect?: 'ends-turn' | 'sent-to-locus' | 'sent-elsewhere';
+}
+
+/** Text on its way to a channel. */
+export interface Post {
+  id: string;
+  to: Destination;
+  /** Its text, split to the channel's length. */
+  parts: readonly string[];
+  /** How many parts are delivered. */
+  sent: number;
+  /** `handed`: the next part may have reached the server. */
+  state: 'queued' | 'handed';
+  retries: number;
+  notBefore: number;
+  /** Absent for a post from outside the conversation's current turn, which earns no credit. */
+  reading?: Reading;
+  /** The locus that a bounce inherits. */
+  locus: Locus;
+  /** A tool call waits to report the outcome, so a failure does not bounce. */
+  awaited: boolean;
+}
+
+/** Text that was held. Nothing sends it but the agent or an operator. */
+export interface Draft {
+  id: string;
+  text: string;
+  reason: DraftReason;
+  detail: string;
+  at: number;
+  /** Where it was meant to go, if that is known. */
+  to?: Destination;
+}
+
+/** What a turn has delivered and held, until its last post settles and the agent is told. */
+export interface Tally {
+  delivered: readonly string[];
+  held: readonly string[];
+}
+
+export interface Failures {
+  /** Failed turns in a row. */
+  count: number;
+  at: number;
+  /** The run of the process in which the last one failed. */
+  boot: string;
+  reason: string;
+}
+
+/** Which rows a request shows: `kept`, and all from `from` on. */
+export interface WindowState {
+  from: number;
+  kept: readonly number[];
+  /** A digest of the configuration that the last request was built with. */
+  digest?: string;
+}

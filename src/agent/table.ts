@@ -1,0 +1,81 @@
+import type { Entry } from '../core/store.js';
+import type { Journal } from './journal.js';
+
+/** What a conversation's parts are built from: the entries that were loaded, and the way to change them. */
+export interface Stored {
+  journal: Journal;
+  entries: readonly Entry[];
+}
+
+/** The entries of one kind, held in memory in the order in which they came. A value is replaced, never changed. */
+export class Table<T> {
+  readonly #journal: Journal;
+  readonly #kind: string;
+  readonly #dueAt: ((value: T) => number) | undefined;
+  readonly #values = new Map<string, T>();
+
+  /** `dueAt` says when a value needs its conversation loaded, after a restart too. */
+  constructor({ journal, entries }: Stored, kind: string, dueAt?: (value: T) => number) {
+    this.#journal = journal;
+    this.#kind = kind;
+    this.#dueAt = dueAt;
+    for (const entry of entries) if (entry.kind === kind) this.#values.set(entry.key, entry.value as T);
+  }
+
+  get size(): number {
+    return this.#values.size;
+  }
+
+  get(key: string): T | undefined {
+    return this.#values.get(key);
+  }
+
+  keys(): IterableIterator<string> {
+    return this.#values.keys();
+  }
+
+  values(): IterableIterator<T> {
+    return this.#values.values();
+  }
+
+  set(key: string, value: T): void {
+    this.#values.set(key, value);
+    this.#journal.put(this.#kind, key, value, this.#dueAt?.(value));
+  }
+
+  /** Takes in a value that somebody else has committed. */
+  adopt(key: string, value: T): void {
+    this.#values.set(key, value);
+  }
+
+  delete(key: string): void {
+    if (this.#values.delete(key)) this.#journal.delete(this.#kind, key);
+  }
+}
+
+/** A single entry, which is `initial` until it is set. */
+export class Cell<T> {
+  readonly #table: Table<T>;
+  readonly #initial: T;
+
+  constructor(stored: Stored, kind: string, initial: T, dueAt?: (value: T) => number) {
+    this.#table = new Table(stored, kind, dueAt);
+    this.#initial = initial;
+  }
+
+  get value(): T {
+    return this.#table.get('') ?? this.#initial;
+  }
+
+  set(value: T): void {
+    this.#table.set('', value);
+  }
+
+  update(changes: Partial<T>): void {
+    this.set({ ...this.value, ...changes });
+  }
+
+  reset(): void {
+    this.#table.delete('');
+  }
+}

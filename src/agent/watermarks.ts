@@ -1,0 +1,69 @@
+import type { Reading } from '../core/records.js';
+import { Cell, type Stored, Table } from './table.js';
+
+interface Positions {
+  branch: string;
+  /** The last row of the timeline. */
+  end: number;
+  /** The last row handed to a request. `consumed <= end`. */
+  consumed: number;
+  /** The last row carried by a request that came back. `answered <= consumed`. */
+  answered: number;
+}
+
+/** How far a conversation has read. On one branch no position ever falls. */
+export class Watermarks {
+  readonly #positions: Cell<Positions>;
+  /** Per destination, the newest reading of anything delivered there. Each is at most `answered`. */
+  readonly #published: Table<Pick<Reading, 'branch' | 'position'>>;
+
+  constructor(stored: Stored) {
+    this.#positions = new Cell(stored, 'watermarks', { branch: 'main', end: 0, consumed: 0, answered: 0 });
+    this.#published = new Table(stored, 'published');
+  }
+
+  get end(): number {
+    return this.#positions.value.end;
+  }
+
+  get consumed(): number {
+    return this.#positions.value.consumed;
+  }
+
+  get answered(): number {
+    return this.#positions.value.answered;
+  }
+
+  /** Gives out the position of a new row. */
+  extend(): number {
+    this.#positions.update({ end: this.end + 1 });
+    return this.end;
+  }
+
+  /** Hands the whole timeline to a request of `turn`. */
+  consume(turn: string): Reading {
+    const { branch, end } = this.#positions.value;
+    this.#positions.update({ consumed: end });
+    return { branch, position: end, turn };
+  }
+
+  markAnswered(reading: Reading): void {
+    this.#positions.update({ answered: reading.position });
+  }
+
+  notePublished(destinationKey: string, { branch, position }: Reading): void {
+    const known = this.#published.get(destinationKey);
+    if (known?.branch !== branch || known.position < position) {
+      this.#published.set(destinationKey, { branch, position });
+    }
+  }
+
+  /** Whether words with this reading were written after reading the row at `position`. */
+  covers(reading: Pick<Reading, 'branch' | 'position'> | undefined, position: number): boolean {
+    return reading?.branch === this.#positions.value.branch && reading.position >= position;
+  }
+
+  publishedAfterReading(destinationKey: string, position: number): boolean {
+    return this.covers(this.#published.get(destinationKey), position);
+  }
+}

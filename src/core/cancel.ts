@@ -1,0 +1,40 @@
+/** An `AbortController` that makes its costly signal only for those who ask for it. */
+export class Cancel {
+  #reason: Error | undefined;
+  #listeners: ((reason: Error) => void)[] = [];
+  #controller: AbortController | undefined;
+
+  get reason(): Error | undefined {
+    return this.#reason;
+  }
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#reason) this.#controller.abort(this.#reason);
+    return this.#controller.signal;
+  }
+
+  cancel(reason: Error): void {
+    if (this.#reason) return;
+    this.#reason = reason;
+    for (const listener of this.#listeners.splice(0)) listener(reason);
+    this.#controller?.abort(reason);
+  }
+
+  /** Calls `listener` on cancellation, at once if that has happened. Returns a function that stops listening. */
+  on(listener: (reason: Error) => void): () => void {
+    if (this.#reason) listener(this.#reason);
+    else this.#listeners.push(listener);
+    return () => {
+      this.#listeners = this.#listeners.filter((other) => other !== listener);
+    };
+  }
+
+  /** Settles as `work` does, or with `undefined` on cancellation. */
+  race<T>(work: Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      const unlisten = this.on(() => resolve(undefined));
+      work.then(resolve, reject).finally(unlisten);
+    });
+  }
+}

@@ -1,0 +1,85 @@
+import { EventEmitter } from 'eventemitter3';
+import type { Destination } from './destination.js';
+import { failure } from './errors.js';
+import type { FinishReason, Usage } from './membrane.js';
+import type { DraftReason, DropReason, PostOutcome } from './records.js';
+
+export type TurnOutcome = 'spoke' | 'silent' | 'refused' | 'limit' | 'aborted' | 'failed';
+
+/** What each event of a conversation carries besides `agent` and `conversation`. */
+export interface ConversationEvents {
+  /** `resumed`: a crash or a stop had cut it. */
+  'turn:started': { turn: string; locus?: Destination; reason: string; resumed: boolean };
+  /** `unanswered`: how many addressed channel messages it took and posted nothing for. */
+  'turn:ended': { turn: string; outcome: TurnOutcome; rounds: number; unanswered: number };
+  'wake:dropped': { reason: DropReason; writeId?: string; locus?: Destination };
+  'request:finished': { turn: string; reason: FinishReason; usage?: Usage };
+  'request:retrying': { turn: string; retry: number; delayMs: number; error: unknown };
+  'tool:started': { callId: string; tool: string };
+  'tool:finished': { callId: string; tool: string; isError: boolean };
+  /** A `skip_reply` whose `wake_in_seconds` was refused. A long value is cut. */
+  'skip:refused': { value: unknown };
+  'publish:settled': { key: string; destination: Destination; delivered: boolean } & PostOutcome;
+  'draft:held': { draft: string; reason: DraftReason; detail: string; text: string };
+  /** Prose that has no channel and no waiting caller. */
+  speech: { text: string; askId?: string };
+  /** The next request does not begin with the one before. */
+  'context:changed': { reason: 'window' | 'configuration' };
+  'limit:reached': { limit: string };
+  paused: { scope: 'agent' | 'conversation'; reason: string };
+  resumed: { scope: 'agent' | 'conversation' };
+}
+
+export interface Origin {
+  agent: string;
+  conversation: string;
+}
+
+export type FrameworkEvents = { [Name in keyof ConversationEvents]: ConversationEvents[Name] & Origin } & {
+  /** An error of a server or of the store may belong to no conversation. */
+  error: { error: Error } & Partial<Origin>;
+};
+
+export type EventName = keyof FrameworkEvents;
+export type Listener<Name extends EventName> = (event: FrameworkEvents[Name]) => unknown;
+
+/** Sees every event. `heard` says whether the host listens to it. */
+export type Observer = <Name extends EventName>(
+  name: Name,
+  event: FrameworkEvents[Name],
+  heard: boolean,
+) => void;
+
+/** The one stream of events. A listener that throws or rejects is reported and harms nothing. */
+export class Events {
+  readonly #emitter = new EventEmitter();
+  readonly #observer: Observer;
+
+  constructor(observer: Observer) {
+    this.#observer = observer;
+  }
+
+  on<Name extends EventName>(name: Name, listener: Listener<Name>): () => void {
+    const guarded = async (event: FrameworkEvents[Name]) => {
+      try {
+        await listener(event);
+      } catch (cause) {
+        const { agent, conversation } = event;
+        const error = failure('listener-failed', `A listener of "${name}" threw`, cause);
+        // Telling a broken error listener of its own error would never end.
+        if (name === 'error') this.#observer('error', { error, agent, conversation }, false);
+        else this.emit('error', { error, agent, conversation });
+      }
+    };
+    this.#emitter.on(name, guarded);
+    return () => void this.#emitter.off(name, guarded);
+  }
+
+  has(name: EventName): boolean {
+    return this.#emitter.listenerCount(name) > 0;
+  }
+
+  emit<Name extends EventName>(name: Name, event: FrameworkEvents[Name]): void {
+    this.#observer(name, event, this.#emitter.emit(name, event));
+  }
+}

@@ -1,0 +1,44 @@
+/** Every bound of the runtime. A host can change each, for all agents or for one. */
+export const DEFAULT_LIMITS = {
+  /** Bytes of text, and of `context`, in one write. */
+  writeBytes: 1024 * 1024,
+  /** Bytes of images and files in one write. */
+  mediaBytes: 20 * 1024 * 1024,
+  /** Characters of one tool result that a request shows. The rest stays in the store. */
+  resultChars: 50_000,
+  /** Characters of one response, past which it counts as cut by `length`. */
+  responseChars: 1_000_000,
+  /** Waiting wakes per destination, past which a write that would wake is refused. */
+  waitingWakes: 10_000,
+  roundsPerTurn: 100,
+  /** Rounds in a row that only correct the one before, such as after a response cut by `length`. */
+  corrections: 2,
+  /** Bounce notices that wake the agent between one outside write and the next. */
+  bounces: 2,
+  toolMs: 5 * 60_000,
+  /** How long a model's stream may stay silent. */
+  silenceMs: 2 * 60_000,
+  postMs: 30_000,
+  requestRetries: 5,
+  postRetries: 5,
+  /** Starts of one turn, past which a turn that crashes keep cutting is given up. */
+  turnAttempts: 3,
+  /** Failed turns in a row that pause a conversation. */
+  failuresToPause: 10,
+};
+
+/** The bounds that belong to the process and not to an agent. */
+export const DEFAULT_PROCESS_LIMITS = {
+  serverStartMs: 30_000,
+  /** How long `stop` waits for tools and posts, and then again for servers. */
+  stopMs: 2000,
+  /** Idle conversations kept in memory. */
+  idleConversations: 1000,
+  idleMs: 10 * 60_000,
+};
+
+export type Limits = typeof DEFAULT_LIMITS;
+export type ProcessLimits = typeof DEFAULT_PROCESS_LIMITS;
+
+/** 1 s, doubling with each failure, to 5 min. */
+export const backOff = (failures: number): number => Math.min(1000 * 2 ** (failures - 1), 5 * 60_000);

@@ -1,0 +1,19 @@
+import type { Activity } from './activity.js';
+import type { Clock } from './clock.js';
+import type { Events } from './events.js';
+import type { Lifecycle } from './lifecycle.js';
+import type { ProcessLimits } from './limits.js';
+import type { Store } from './store.js';
+
+/** What every part of one framework shares. */
+export interface Runtime {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly events: Events;
+  readonly activity: Activity;
+  readonly limits: ProcessLimits;
+  readonly lifecycle: Lifecycle;
+}
+
+/** The scope of entries that belong to no agent. */
+export const FRAMEWORK_SCOPE = '';

@@ -1,0 +1,5 @@
+export const MIN_SELF_WAKE = 1;
+export const MAX_SELF_WAKE = 3600;
+
+export const clampSelfWake = (seconds: number): number =>
+  Math.min(MAX_SELF_WAKE, Math.max(MIN_SELF_WAKE, Math.floor(seconds)));

@@ -1,0 +1,31 @@
+/** At most `length` UTF-16 units of `text`, with no surrogate pair split. */
+export function head(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
+  return text.slice(0, Math.max(0, splitsPair ? length - 1 : length));
+}
+
+/** The first `length` characters of `text` and `…`, with an emoji at the cut kept whole. */
+export function abridge(text: string, length: number): string {
+  if (text.length <= length) return text;
+  let kept = '';
+  let count = 0;
+  // A character can be made endlessly long with combining marks, so the search is bounded too.
+  for (const { segment } of new Intl.Segmenter().segment(head(text, length * 16))) {
+    if (count++ === length) break;
+    kept += segment;
+  }
+  return kept.length === text.length ? text : `${kept}…`;
+}
+
+/** Somebody else's words as one short quoted line, which cannot pass for the text around it. */
+export function quoted(text: string, length = 100): string {
+  return JSON.stringify(abridge(text, length)).replace(/[\u0085\u2028\u2029]/g, ' ');
+}
+
+export const isBlank = (text: string): boolean => !/\S/.test(text);
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+/** An instant, to the second, as the model sees it. */
+export const timestamp = (at: number): string => `${new Date(at).toISOString().slice(0, -5)}Z`;

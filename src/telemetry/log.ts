@@ -1,0 +1,33 @@
+import { destination, type Level, type Logger, pino } from 'pino';
+import { EarshotError, messageOf } from '../core/errors.js';
+import type { EventName, Observer } from '../core/events.js';
+
+const LEVELS: Partial<Record<EventName, Level>> = {
+  error: 'error',
+  paused: 'error',
+  'request:retrying': 'warn',
+  'skip:refused': 'warn',
+  'limit:reached': 'warn',
+  'draft:held': 'warn',
+  resumed: 'info',
+  'turn:started': 'info',
+  'turn:ended': 'info',
+  'wake:dropped': 'info',
+  'publish:settled': 'info',
+  'context:changed': 'info',
+};
+
+export const defaultLogger = (): Logger =>
+  pino({ name: 'earshot', level: 'warn' }, destination({ dest: 2, sync: true }));
+
+/** Logs events without what was said, and errors without their causes, which can hold a whole request. */
+export function logEvents(logger: Logger): Observer {
+  return (name, event, heard) => {
+    const level = name === 'error' && heard ? 'debug' : (LEVELS[name] ?? 'debug');
+    if (!logger.isLevelEnabled(level)) return;
+    const { text: _text, detail: _detail, error, ...fields }: Record<string, unknown> = { ...event };
+    if (error !== undefined) fields.error = messageOf(error);
+    if (error instanceof EarshotError) fields.code = error.code;
+    logger[level](fields, name);
+  };
+}
