@@ -1,0 +1,15 @@
+import { EarshotError } from '../core/errors.js';
+import { EventGate, type GateConfig, type GateHooks } from './event-gate.js';
+
+export type GateOption = GateConfig | ((hooks: GateHooks) => EventGate) | false;
+
+export function createGate(option: GateOption | undefined, hooks: GateHooks): EventGate | undefined {
+  if (option === false) return undefined;
+  if (typeof option !== 'function') return new EventGate(hooks, option);
+  const gate = option(hooks);
+  if (gate instanceof EventGate) return gate;
+  throw new EarshotError(
+    'invalid-option',
+    'The gate function must return an EventGate: (hooks) => new MyGate(hooks).',
+  );
+}
