@@ -1,0 +1,45 @@
+import { type Destination, destinationKey } from '../core/destination.js';
+import { FRAMEWORK_SCOPE } from '../core/runtime.js';
+import type { Change, Store } from '../core/store.js';
+
+const KIND = 'posted';
+
+const idKey = ({ serverId, channelId }: Destination, messageId: string) =>
+  JSON.stringify([serverId, channelId, messageId]);
+
+/** Knows an agent's post when its server sends it back as a message. */
+export class Echoes {
+  readonly #store: Store;
+  /** An echo can come before its post's id is known or stored. Until then its text gives it away. */
+  readonly #inFlight = new Set<{ agent: string; to: string; text: string }>();
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  /** Returns a function to call once the post's outcome is stored. */
+  expect(agent: string, to: Destination, text: string): () => void {
+    const post = { agent, to: destinationKey(to), text };
+    this.#inFlight.add(post);
+    return () => void this.#inFlight.delete(post);
+  }
+
+  remember(agent: string, to: Destination, messageId: string): Change {
+    return { op: 'put', scope: FRAMEWORK_SCOPE, kind: KIND, key: idKey(to, messageId), value: agent };
+  }
+
+  /** The agent that is posting these very words there now. */
+  authorInFlight(from: Destination, text: string): string | undefined {
+    for (const post of this.#inFlight)
+      if (post.text === text && post.to === destinationKey(from)) return post.agent;
+    return undefined;
+  }
+
+  /** For each message, the agent that posted it. */
+  async authorsOf(
+    messages: readonly { from: Destination; messageId: string }[],
+  ): Promise<(string | undefined)[]> {
+    const keys = messages.map(({ from, messageId }) => idKey(from, messageId));
+    return (await this.#store.lookup(FRAMEWORK_SCOPE, KIND, keys)) as (string | undefined)[];
+  }
+}

@@ -1,0 +1,83 @@
+import { type Destination, destination } from '../core/destination.js';
+
+export interface Channel {
+  readonly serverId: string;
+  readonly id: string;
+  /** Without a leading `#`. */
+  label: string;
+  maxLength: number | undefined;
+  /** `unknown` until the store has said whether an earlier run knew it as private. It is hidden meanwhile. */
+  privacy: 'private' | 'public' | 'unknown';
+}
+
+/** What would end a name in a marker or a header, or split it in the wrong place. */
+const SPECIAL = /[\s\p{Cc}%/:[\]"]/gu;
+
+const encode = (id: string) => id.toWellFormed().replace(SPECIAL, encodeURIComponent);
+
+function decode(name: string): string {
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
+/** The one name that no other channel has. */
+const addressOf = (serverId: string, channelId: string) => `${encode(serverId)}:${encode(channelId)}`;
+
+const labelKey = (label: string) => `#${label.toLowerCase()}`;
+
+const aliasesOf = ({ serverId, id, label }: Channel) => [id, `${serverId}:${id}`, labelKey(label)];
+
+/** The names of channels: `#label`, the id or `serverId:channelId`, each with an optional `/threadId`. */
+export class ChannelNames {
+  readonly #byAddress = new Map<string, Channel>();
+  readonly #byAlias = new Map<string, Set<Channel>>();
+
+  all(): IterableIterator<Channel> {
+    return this.#byAddress.values();
+  }
+
+  get(serverId: string, channelId: string): Channel | undefined {
+    return this.#byAddress.get(addressOf(serverId, channelId));
+  }
+
+  add(channel: Channel): void {
+    this.#byAddress.set(addressOf(channel.serverId, channel.id), channel);
+    for (const alias of aliasesOf(channel)) {
+      this.#byAlias.set(alias, (this.#byAlias.get(alias) ?? new Set()).add(channel));
+    }
+  }
+
+  relabel(channel: Channel, label: string): void {
+    this.#byAlias.get(labelKey(channel.label))?.delete(channel);
+    channel.label = label;
+    this.add(channel);
+  }
+
+  /** The shortest name that `match` takes back to exactly this destination. It is one word. */
+  nameOf({ serverId, channelId, threadId }: Destination): string {
+    const label = this.get(serverId, channelId)?.label;
+    const plain =
+      label && label.length <= 100 && encode(label) === label && this.#named(`#${label}`).length === 1;
+    const name = plain ? `#${label}` : addressOf(serverId, channelId);
+    return threadId === undefined ? name : `${name}/${encode(threadId)}`;
+  }
+
+  /** Every destination that `name` could mean. */
+  match(name: string): Destination[] {
+    const whole = this.#named(name);
+    const slash = name.lastIndexOf('/');
+    if (whole.length > 0 || slash < 1) return whole.map(({ serverId, id }) => destination(serverId, id));
+    const threadId = decode(name.slice(slash + 1)) || undefined;
+    return this.#named(name.slice(0, slash)).map(({ serverId, id }) => destination(serverId, id, threadId));
+  }
+
+  #named(name: string): Channel[] {
+    const addressed = this.#byAddress.get(name);
+    if (addressed) return [addressed];
+    const byLabel = this.#byAlias.get(labelKey(name.replace(/^#/, '')));
+    return [...new Set([...(this.#byAlias.get(name) ?? []), ...(byLabel ?? [])])];
+  }
+}

@@ -1,0 +1,289 @@
+import type { Conversation } from '../agent/conversation.js';
+import type { Directory } from '../agent/directory.js';
+import { scopeOf } from '../agent/names.js';
+import type { Post } from '../agent/state.js';
+import { newWrite } from '../agent/writes.js';
+import { textBlock } from '../core/blocks.js';
+import { type Alarm, TIMED_OUT, within } from '../core/clock.js';
+import { type Destination, destinationKey, type Locus } from '../core/destination.js';
+import { newId } from '../core/ids.js';
+import { backOff } from '../core/limits.js';
+import type { PostOutcome, Reading } from '../core/records.js';
+import { FROM_SELF } from '../core/tags.js';
+import { bounce, discardDraft, holdDraft } from './drafts.js';
+import type { Echoes } from './echoes.js';
+import { leaveReceipt, tally } from './receipts.js';
+import type { Rooms } from './rooms.js';
+import type { Attempt, Servers } from './servers.js';
+import { splitText } from './split.js';
+
+export interface Words {
+  to: Destination;
+  text: string;
+  /** Absent for words from outside the conversation's current turn. */
+  reading: Reading | undefined;
+  /** The locus of the turn that wrote them. */
+  locus: Locus;
+}
+
+/** What the outbox keeps in memory for a loaded conversation. */
+interface Desk {
+  /** The destinations that a post is being handed to. Each gets one at a time, in order. */
+  busy: Set<string>;
+  waiters: Map<string, (outcome: PostOutcome) => void>;
+  /** Rings for the next retry. */
+  alarm: Alarm;
+}
+
+/** The only code that publishes. A post is committed as handed over before its server sees it. */
+export class Outbox {
+  readonly #rooms: Rooms;
+  readonly #servers: Servers;
+  readonly #echoes: Echoes;
+  readonly #directory: Directory;
+  readonly #desks = new WeakMap<Conversation, Desk>();
+
+  constructor(rooms: Rooms, servers: Servers, echoes: Echoes, directory: Directory) {
+    this.#rooms = rooms;
+    this.#servers = servers;
+    this.#echoes = echoes;
+    this.#directory = directory;
+  }
+
+  /** Queues prose, which bounces if it fails. */
+  post(conversation: Conversation, words: Words): void {
+    this.#enqueue(conversation, newId(), words, false);
+  }
+
+  /** Queues a tool's send, whose caller reports the outcome and then calls `forget`. */
+  send(conversation: Conversation, id: string, words: Words): void {
+    this.#enqueue(conversation, id, words, true);
+  }
+
+  /** The outcome of the send with this id, if there is one. It is known after a restart too. */
+  outcomeOf(conversation: Conversation, id: string): Promise<PostOutcome> | undefined {
+    const outcome = conversation.outcomes.get(id);
+    if (outcome) return conversation.journal.commit().then(() => outcome);
+    if (!conversation.posts.get(id)) return undefined;
+    return new Promise((resolve) => this.#desk(conversation).waiters.set(id, resolve));
+  }
+
+  /** Nobody waits for this send any more. If it is still on its way, a failure now bounces like prose. */
+  forget(conversation: Conversation, id: string): void {
+    const post = conversation.posts.get(id);
+    if (post) conversation.posts.set(id, { ...post, awaited: false });
+    conversation.outcomes.delete(id);
+  }
+
+  /** Takes up the posts that a conversation was loaded with. */
+  resume(conversation: Conversation): void {
+    for (const stored of [...conversation.posts.values()]) {
+      // Only a call of the cut turn comes back for its outcome.
+      const post = stored.awaited && !stored.reading ? { ...stored, awaited: false } : stored;
+      if (post !== stored) conversation.posts.set(post.id, post);
+      if (post.state !== 'handed') continue;
+      this.#advance(conversation, post, {
+        outcome: 'unknown',
+        reason: 'the host restarted while it was being posted',
+      });
+    }
+    this.#pump(conversation);
+  }
+
+  #enqueue(
+    conversation: Conversation,
+    id: string,
+    { to, text, reading, locus }: Words,
+    awaited: boolean,
+  ): void {
+    const maxLength = this.#rooms.registry.get(to)?.maxLength;
+    const parts = maxLength && text.length > maxLength ? splitText(text, maxLength) : [text];
+    conversation.posts.set(id, {
+      id,
+      to,
+      parts,
+      sent: 0,
+      state: 'queued',
+      retries: 0,
+      notBefore: 0,
+      reading,
+      locus,
+      awaited,
+    });
+    this.#pump(conversation);
+  }
+
+  /** Hands over the first post of each destination that is free. */
+  #pump(conversation: Conversation): void {
+    if (conversation.state !== 'active' || conversation.posts.size === 0) return;
+    const { busy, alarm } = this.#desk(conversation);
+    const now = conversation.runtime.clock.now();
+    const blocked = new Set(busy);
+    for (const post of conversation.posts.values()) {
+      const key = destinationKey(post.to);
+      if (blocked.has(key)) continue;
+      blocked.add(key);
+      if (post.notBefore > now) {
+        alarm.setNoLaterThan(post.notBefore);
+        continue;
+      }
+      busy.add(key);
+      void conversation.spawn(async () => {
+        await this.#handOver(conversation, post);
+        busy.delete(key);
+        this.#pump(conversation);
+      });
+    }
+  }
+
+  async #handOver(conversation: Conversation, post: Post): Promise<void> {
+    const { agent, journal, posts, runtime } = conversation;
+    posts.set(post.id, { ...post, state: 'handed' });
+    await journal.commit();
+
+    const { serverId, ...channel } = post.to;
+    const text = post.parts[post.sent] ?? '';
+    const echoed = this.#echoes.expect(agent.name, post.to, text);
+    const publishing = this.#servers.publish(serverId, { ...channel, text, key: keyOf(post) });
+    try {
+      const attempt = await within(runtime.clock, agent.limits.postMs, publishing);
+      if (!conversation.writable) return;
+      const late = attempt === TIMED_OUT;
+      const silence: Attempt = {
+        outcome: 'unknown',
+        reason: `the server did not answer within ${agent.limits.postMs} ms`,
+      };
+      const draft = this.#advance(conversation, posts.get(post.id) ?? post, late ? silence : attempt);
+      if (late && draft)
+        void publishing.then((result) => this.#landedLate(conversation, post, draft, result));
+      conversation.changed();
+      await journal.commit();
+    } finally {
+      echoed();
+    }
+  }
+
+  /** Moves a post on after an attempt at its next part. Returns the id of its draft, if it failed for good. */
+  #advance(
+    conversation: Conversation,
+    post: Post,
+    { retryAfterMs, ...outcome }: Attempt,
+  ): string | undefined {
+    const { posts, agent, runtime } = conversation;
+    if (outcome.outcome === 'delivered') {
+      this.#recordPart(conversation, post, outcome.messageId);
+      const sent = post.sent + 1;
+      if (sent < post.parts.length) {
+        posts.set(post.id, { ...post, sent, state: 'queued', retries: 0 });
+        return undefined;
+      }
+      this.#credit(conversation, post);
+      this.#settle(conversation, post, outcome);
+      return undefined;
+    }
+
+    const repeatable = outcome.outcome === 'unknown' && this.#servers.get(post.to.serverId)?.honoursKey;
+    const delay = repeatable ? post.retries && backOff(post.retries) : retryAfterMs;
+    if (delay !== undefined && post.retries < agent.limits.postRetries) {
+      posts.set(post.id, {
+        ...post,
+        state: 'queued',
+        retries: post.retries + 1,
+        notBefore: runtime.clock.now() + delay,
+      });
+      return undefined;
+    }
+    const detail = describeOutcome(outcome, this.#rooms.registry.nameOf(post.to));
+    const text = post.parts.slice(post.sent).join('\n');
+    const draft = holdDraft(
+      conversation,
+      { text, to: post.to, reason: outcome.outcome, detail },
+      post.reading?.turn,
+    );
+    if (!post.awaited) bounce(conversation, [draft], post.locus);
+    this.#settle(conversation, post, { ...outcome, draft: draft.id });
+    return draft.id;
+  }
+
+  #settle(conversation: Conversation, post: Post, outcome: PostOutcome): void {
+    conversation.posts.delete(post.id);
+    if (post.awaited) conversation.outcomes.set(post.id, outcome);
+    if (post.reading) leaveReceipt(conversation, post.reading.turn);
+    const delivered = outcome.outcome === 'delivered';
+    conversation.announce('publish:settled', {
+      key: keyOf(post),
+      destination: post.to,
+      delivered,
+      ...outcome,
+    });
+    conversation.journal.afterCommit(() => {
+      const { waiters } = this.#desk(conversation);
+      waiters.get(post.id)?.(outcome);
+      waiters.delete(post.id);
+    });
+  }
+
+  #credit(conversation: Conversation, { to, reading }: Post): void {
+    if (!reading) return;
+    conversation.watermarks.notePublished(destinationKey(to), reading);
+    tally(conversation, reading.turn, 'delivered', this.#rooms.registry.nameOf(to));
+  }
+
+  /** Remembers a delivered part for its echo, and copies it to the conversation that its channel belongs to. */
+  #recordPart(
+    { agent, journal, key, runtime }: Conversation,
+    { to, parts, sent }: Post,
+    messageId?: string,
+  ): void {
+    if (messageId !== undefined) journal.stage(this.#echoes.remember(agent.name, to, messageId));
+    const owner = this.#rooms.conversationFor(agent, to);
+    if (owner === key) return;
+    const write = newWrite({
+      source: 'message',
+      at: runtime.clock.now(),
+      content: [textBlock(parts[sent] ?? '')],
+      channel: { to, name: this.#rooms.registry.nameOf(to) },
+      tags: [FROM_SELF],
+      lane: this.#rooms.laneFor(to),
+    });
+    journal.stage({ op: 'accept', scope: scopeOf(agent.name, owner), write });
+  }
+
+  /** A part that had timed out was delivered after all. If it was the last, its draft goes and the post counts. */
+  #landedLate({ agent, key }: Conversation, post: Post, draft: string, attempt: Attempt): void {
+    if (attempt.outcome !== 'delivered') return;
+    this.#directory.visit(agent, key, (conversation) => {
+      this.#recordPart(conversation, post, attempt.messageId);
+      if (post.sent + 1 < post.parts.length) return;
+      discardDraft(conversation, draft);
+      this.#credit(conversation, post);
+      this.#settle(conversation, { ...post, awaited: false }, attempt);
+    });
+  }
+
+  #desk(conversation: Conversation): Desk {
+    let desk = this.#desks.get(conversation);
+    if (!desk) {
+      desk = {
+        busy: new Set(),
+        waiters: new Map(),
+        alarm: conversation.newAlarm(() => this.#pump(conversation)),
+      };
+      this.#desks.set(conversation, desk);
+    }
+    return desk;
+  }
+}
+
+const keyOf = ({ id, sent }: Post) => `${id}.${sent}`;
+
+/** A failed post's outcome, as the model is told it. */
+export function describeOutcome(
+  outcome: Exclude<PostOutcome, { outcome: 'delivered' }>,
+  name: string,
+): string {
+  const reason = JSON.stringify(outcome.reason);
+  return outcome.outcome === 'refused'
+    ? `${name} refused it (${reason})`
+    : `it may have been delivered to ${name} (${reason}), so sending it again could repeat it`;
+}
