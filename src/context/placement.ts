@@ -1,0 +1,88 @@
+import type { Conversation } from '../agent/conversation.js';
+import type { TurnState } from '../agent/state.js';
+import { STEER_LANE } from '../agent/writes.js';
+import { destinationKey, locusKey } from '../core/destination.js';
+import { OPEN_LANE, type Write } from '../core/records.js';
+import type { UnreadWrite } from '../core/store.js';
+import { CHARS_PER_TOKEN } from '../core/tokens.js';
+import { type Rendered, render, SHARE } from './render.js';
+import type { ContextWindow } from './window.js';
+
+/** The most of the window that rows which cannot be given up may take, and that one ambient backlog may. */
+const RESERVED_SHARE = 3 / 4;
+const BACKLOG_SHARE = 1 / 4;
+
+interface Chosen extends UnreadWrite {
+  away: boolean;
+  rendered: Rendered;
+}
+
+/** The positions of the rows that still wait for a turn or an answer, those of `turn` first. */
+export function* neededRows({ wakes }: Conversation, turn: TurnState): Iterable<number> {
+  const taken = new Set(turn.wakes);
+  for (const own of [true, false]) {
+    for (const wake of wakes.values()) {
+      const where = wakes.whereIs(wake);
+      if (typeof where === 'number' && taken.has(wake.id) === own) yield where;
+    }
+  }
+}
+
+/** Moves what a turn may read from the inbox to the timeline, as far as it fits. Returns the writes placed. */
+export async function placeInbox(
+  conversation: Conversation,
+  window: ContextWindow,
+  turn: TurnState,
+): Promise<Write[]> {
+  const { room } = window.style;
+  const here = locusKey(turn.locus);
+  const lanes = turn.locus.kind === 'ask' ? [here, STEER_LANE, OPEN_LANE] : [here, OPEN_LANE];
+  const unread = await conversation.inbox.read({
+    lanes,
+    directWeight: Math.ceil(room * SHARE.direct * CHARS_PER_TOKEN),
+    backlogWeight: Math.ceil(room * BACKLOG_SHARE * CHARS_PER_TOKEN),
+  });
+  if (unread.direct.length + unread.backlogCount === 0) return [];
+
+  let space = room * RESERVED_SHARE - window.reserved(neededRows(conversation, turn));
+  const hinted = new Set<string>();
+  const choose = (candidates: UnreadWrite[], limit: number, atLeastOne: boolean): Chosen[] => {
+    const chosen: Chosen[] = [];
+    let used = 0;
+    for (const { seq, write } of candidates) {
+      const from = write.channel && destinationKey(write.channel.to);
+      // In a backlog, telling the model once per room how to answer there is enough.
+      const away = from !== undefined && from !== here && !(write.backlog && hinted.has(from));
+      const rendered = render({ kind: 'write', write, away }, window.style);
+      if (used + rendered.tokens > limit && (chosen.length > 0 || !atLeastOne)) break;
+      if (from) hinted.add(from);
+      used += rendered.tokens;
+      chosen.push({ seq, write, away, rendered });
+    }
+    space -= used;
+    return chosen;
+  };
+
+  // A turn always begins by reading something, so a full window cannot make turns spin.
+  const starting = turn.rounds === 0;
+  const direct = choose(unread.direct, Math.min(space, room * SHARE.direct), starting);
+  const readsBacklog = starting || space >= room * SHARE.backlog;
+  const backlog = readsBacklog
+    ? choose(unread.backlog, Math.min(space, room * BACKLOG_SHARE - 50), false)
+    : [];
+  const leavesOut = readsBacklog && backlog.length < unread.backlogCount;
+  if (leavesOut) {
+    const through = unread.backlog[backlog.length]?.seq ?? (backlog.at(-1)?.seq ?? 1) - 1;
+    window.append({ kind: 'left-out', lanes, through, count: unread.backlogCount - backlog.length }, turn.id);
+    conversation.wakes.forgetUnread();
+  }
+  return [...direct, ...backlog]
+    .sort((a, b) => a.seq - b.seq)
+    .map(({ write, away, rendered }) => {
+      conversation.wakes.found(
+        write.id,
+        window.append(away ? { kind: 'write', write, away } : { kind: 'write', write }, turn.id, rendered),
+      );
+      return write;
+    });
+}

@@ -1,0 +1,118 @@
+import { type Block, type Message, type ToolResultBlock, textBlock } from '../core/blocks.js';
+import type { RowBody, Write } from '../core/records.js';
+import { ADDRESSED, FROM_BOT, FROM_SELF, hasTag } from '../core/tags.js';
+import { plural, quoted, timestamp } from '../core/text.js';
+import { BLOCK_TOKENS, textTokens, tokensOf } from '../core/tokens.js';
+import { type Fitted, fairShare, fit } from './fit.js';
+
+/** A row as the model sees it. The same row and style always give the same bytes. */
+export interface Rendered extends Message {
+  tokens: number;
+}
+
+export interface Style {
+  /** The tokens that messages may take in all. */
+  room: number;
+  resultChars: number;
+}
+
+/** The most of the window that one row can take. */
+export const SHARE = { direct: 1 / 2, backlog: 1 / 8, response: 1 / 3, results: 1 / 3 };
+
+export function render(row: RowBody, style: Style): Rendered {
+  switch (row.kind) {
+    case 'write':
+      return { role: 'user', ...renderWrite(row.write, row.away ?? false, style) };
+    case 'left-out':
+      return renderNotice(
+        `[left out] ${plural(row.count, 'earlier message')} came that did not ask for you and did not fit here.`,
+      );
+    case 'notice':
+      return renderNotice(row.text);
+    case 'response':
+      return { role: 'assistant', ...renderResponse(row.content, style) };
+    case 'results':
+      return { role: 'tool', ...renderResults(row.results, style) };
+  }
+}
+
+export function renderNotice(text: string): Rendered {
+  const content = [textBlock(text.toWellFormed())];
+  return { role: 'user', content, tokens: tokensOf(content) };
+}
+
+/** Every line that somebody else wrote begins with a bar, so none can pass for a header or a notice. */
+const bar = (text: string) => `| ${text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]/g, '\n| ')}`;
+
+function renderWrite(write: Write, away: boolean, { room }: Style): Fitted {
+  const tokens = room * (write.backlog ? SHARE.backlog : SHARE.direct);
+  if (write.source === 'notice' || write.source === 'receipt') {
+    const notice = fit(write.content, { tokens, chars: Infinity });
+    return notice.content.length > 0 ? notice : renderNotice('[notice]');
+  }
+  const header = headerOf(write, away).toWellFormed();
+  const headerTokens = textTokens(header) + BLOCK_TOKENS;
+  const body = fit(write.content, { tokens: tokens - headerTokens, chars: Infinity }, bar);
+  const [first, ...rest] = body.content;
+  const content =
+    first?.type === 'text'
+      ? [textBlock(`${header}\n${first.text}`), ...rest]
+      : [textBlock(header), ...body.content];
+  return { content, tokens: body.tokens + headerTokens };
+}
+
+export function headerOf(write: Write, away = false): string {
+  const { source, channel, at } = write;
+  const place =
+    source === 'api' ? 'api' : [source === 'push' && 'event', channel?.name].filter(Boolean).join(' in ');
+  const who = senderOf(write);
+  const hint =
+    away && channel ? ` (another room: to answer there, start a line with >>>${channel.name})` : '';
+  return `[${place || source}] ${who && `${who} at `}${timestamp(at)}${hasTag(write, ADDRESSED) ? ', to you' : ''}${hint}`;
+}
+
+function senderOf(write: Write): string {
+  const { author } = write;
+  if (hasTag(write, FROM_SELF)) return 'you';
+  if (!author) return '';
+  // Anybody can take a name, so the id is shown too.
+  const id = author.id === author.name ? '' : ` (id ${quoted(author.id)})`;
+  return `${hasTag(write, FROM_BOT) ? 'bot ' : ''}${quoted(author.name)}${id}`;
+}
+
+function renderResponse(content: readonly Block[], { room }: Style): Fitted {
+  const tokens = tokensOf(content);
+  const limit = room * SHARE.response;
+  if (tokens <= limit) return { content: [...content], tokens };
+  // Calls and signed reasoning must stay as they are, so only the prose gives way.
+  const rest = content.filter((block) => block.type !== 'text');
+  const restTokens = tokensOf(rest);
+  const prose = fit(
+    content.filter((block) => block.type === 'text'),
+    { tokens: limit - restTokens, chars: Infinity },
+  );
+  const calls = rest.filter((block) => block.type === 'tool-call');
+  const reasoning = rest.filter((block) => block.type !== 'tool-call');
+  return { content: [...reasoning, ...prose.content, ...calls], tokens: restTokens + prose.tokens };
+}
+
+function renderResults(results: readonly ToolResultBlock[], { room, resultChars }: Style): Fitted {
+  const wrapping = 2 * BLOCK_TOKENS;
+  const total = room * SHARE.results - wrapping * results.length;
+  const alone = results.map((result) => ({
+    result,
+    fitted: fit(result.content, { tokens: total, chars: resultChars }),
+  }));
+  const share = fairShare(
+    alone.map(({ fitted }) => fitted.tokens),
+    total,
+  );
+  let tokens = 0;
+  const content = alone.map(({ result, fitted }): Block => {
+    const shown =
+      fitted.tokens <= share ? fitted : fit(result.content, { tokens: share, chars: resultChars });
+    tokens += wrapping + Math.max(shown.tokens, wrapping);
+    return { ...result, content: shown.content.length > 0 ? shown.content : [textBlock('(no output)')] };
+  });
+  return { content, tokens };
+}

@@ -1,0 +1,162 @@
+import type { Conversation } from '../agent/conversation.js';
+import type { Block, Message } from '../core/blocks.js';
+import { destinationKey } from '../core/destination.js';
+import type { Row, RowBody } from '../core/records.js';
+import { type Rendered, render, renderNotice, type Style } from './render.js';
+
+interface Item extends Rendered {
+  position: number;
+  joins: boolean;
+}
+
+const OUT_OF_VIEW = renderNotice('[earlier history] Older rows of this conversation are out of view.');
+
+/**
+ * The part of a conversation's timeline that requests show, rendered once. Rows are appended through it, so
+ * each request begins with the one before until the window moves.
+ */
+export class ContextWindow {
+  readonly style: Style;
+  readonly #conversation: Conversation;
+  #items = new Map<number, Item>();
+  #messages: { role: Message['role']; content: Block[] }[] = [];
+  #tokens = 0;
+  #callIds = new Set<string>();
+  /** The key of the place where the model takes its plain text to go. */
+  addressee: string | undefined;
+  /** The position of the last row that gives the model something to act on. */
+  lastNews = 0;
+  /** The text of the last row, if that is a notice. */
+  lastNotice: string | undefined;
+
+  private constructor(conversation: Conversation, style: Style) {
+    this.#conversation = conversation;
+    this.style = style;
+  }
+
+  static async load(conversation: Conversation, style: Style): Promise<ContextWindow> {
+    const { scope, runtime, watermarks, journal } = conversation;
+    const { from, kept } = conversation.window.value;
+    const window = new ContextWindow(conversation, style);
+    const items: Item[] = [];
+    await journal.commit();
+    for (const [first, last] of [
+      ...kept.map((position) => [position, position] as const),
+      [from, watermarks.end] as const,
+    ]) {
+      // In pages, since a row can be far larger than what the window keeps of it.
+      for (let page = first; page <= last; page += 256) {
+        for (const row of await runtime.store.rows(scope, page, Math.min(last, page + 255))) {
+          items.push(window.#read(row, render(row, style)));
+        }
+      }
+    }
+    window.#rebuild(items);
+    return window;
+  }
+
+  /** Adds a row to the end of the timeline, and returns its position. */
+  append(body: RowBody, turn: string, rendered = render(body, this.style)): number {
+    const { watermarks, journal, scope, runtime } = this.#conversation;
+    const joins =
+      rendered.role === 'user' &&
+      this.#messages.at(-1)?.role === 'user' &&
+      watermarks.end > watermarks.consumed;
+    const row: Row = { ...body, position: watermarks.extend(), turn, at: runtime.clock.now() };
+    if (joins) row.joins = true;
+    journal.stage({ op: 'append', scope, row });
+    this.#show(this.#read(row, rendered));
+    return row.position;
+  }
+
+  hasCallId(id: string): boolean {
+    return this.#callIds.has(id);
+  }
+
+  /** The tokens of what the window cannot give up: the rows not yet answered, and those at `needed`. */
+  reserved(needed: Iterable<number>): number {
+    const { answered, end } = this.#conversation.watermarks;
+    let tokens = 0;
+    for (let position = answered + 1; position <= end; position++)
+      tokens += this.#items.get(position)?.tokens ?? 0;
+    for (const position of needed) if (position <= answered) tokens += this.#items.get(position)?.tokens ?? 0;
+    return tokens;
+  }
+
+  /** The messages of the next request. If the window must move, it keeps the rows at `needed`, first come first. */
+  messages(needed: () => Iterable<number>): Message[] {
+    if (this.#tokens > this.style.room) this.#move(needed());
+    return this.#messages.slice();
+  }
+
+  /** Frees half of the window, or as much of that as the unanswered and the needed rows allow. */
+  #move(needed: Iterable<number>): void {
+    const { watermarks, window } = this.#conversation;
+    const { room } = this.style;
+    const run = [...this.#items.values()].filter(({ position }) => position >= window.value.from);
+    const kept = new Map<number, Item>();
+    let tokens = OUT_OF_VIEW.tokens;
+    let from = watermarks.end + 1;
+    const extend = (limit: number, above: number) => {
+      while (run.length > 0) {
+        // Results never go without their calls.
+        const step = run.slice(run.at(-1)?.role === 'tool' ? -2 : -1);
+        const first = step[0]?.position ?? 0;
+        const more = step.reduce((sum, item) => sum + (kept.has(item.position) ? 0 : item.tokens), 0);
+        if (first <= above || tokens + more > limit) return;
+        for (const item of step) kept.set(item.position, item);
+        run.length -= step.length;
+        tokens += more;
+        from = first;
+      }
+    };
+
+    extend(room, watermarks.answered);
+    for (const position of needed) {
+      const item = this.#items.get(position);
+      if (!item || kept.has(position) || tokens + item.tokens > room) continue;
+      kept.set(position, item);
+      tokens += item.tokens;
+    }
+    extend(room / 2, 0);
+
+    const items = [...kept.values()].sort((a, b) => a.position - b.position);
+    window.update({
+      from,
+      kept: items.map(({ position }) => position).filter((position) => position < from),
+    });
+    this.#rebuild(items);
+    this.#conversation.announce('context:changed', { reason: 'window' });
+  }
+
+  #rebuild(items: readonly Item[]): void {
+    this.#items = new Map();
+    this.#callIds = new Set();
+    const moved = this.#conversation.window.value.from > 1;
+    this.#messages = moved ? [{ role: 'user', content: [...OUT_OF_VIEW.content] }] : [];
+    this.#tokens = moved ? OUT_OF_VIEW.tokens : 0;
+    for (const item of items) this.#show(item);
+  }
+
+  #read(row: Row, { role, content, tokens }: Rendered): Item {
+    if (row.kind !== 'write' || row.write.source !== 'receipt')
+      this.lastNews = row.kind === 'response' ? 0 : row.position;
+    this.lastNotice = row.kind === 'notice' ? row.text : undefined;
+    if (row.kind === 'write' && row.write.source !== 'receipt') {
+      const { source, channel, id } = row.write;
+      if (source === 'api') this.addressee = `ask:${id}`;
+      else this.addressee = source === 'message' && channel ? destinationKey(channel.to) : undefined;
+    }
+    return { role, content, tokens, position: row.position, joins: row.joins ?? false };
+  }
+
+  #show(item: Item): void {
+    const last = this.#messages.at(-1);
+    // A message grows only until a request has carried it.
+    if (item.joins && last?.role === 'user') for (const block of item.content) last.content.push(block);
+    else this.#messages.push({ role: item.role, content: [...item.content] });
+    for (const block of item.content) if (block.type === 'tool-call') this.#callIds.add(block.id);
+    this.#items.set(item.position, item);
+    this.#tokens += item.tokens;
+  }
+}
