@@ -1,9 +1,34 @@
+export type { AgentConfig } from './agent/agent.js';
+export type { Answer } from './agent/asks.js';
+export { MAIN_CONVERSATION } from './agent/names.js';
+export { ChannelRegistry } from './channels/registry.js';
 export type * from './core/blocks.js';
 export type { Clock } from './core/clock.js';
 export { type Destination, destinationKey } from './core/destination.js';
 export { EarshotError, type ErrorCode } from './core/errors.js';
+export type { EventName, FrameworkEvents, TurnOutcome } from './core/events.js';
+export type { Limits, ProcessLimits } from './core/limits.js';
 export type * from './core/membrane.js';
 export { MembraneError } from './core/membrane.js';
+export type { Row, Write } from './core/records.js';
 export type * from './core/server.js';
 export type * from './core/store.js';
-export { type Tool, type ToolContext, type ToolOptions, tool } from './core/tool.js';
+export { type Tool, type ToolContext, type ToolOptions, type ToolResult, tool } from './core/tool.js';
+export { AgentFramework } from './framework.js';
+export {
+  EventGate,
+  type GateConfig,
+  type GateEvent,
+  type GateHooks,
+  type GateVerdict,
+  type SelfWakeOptions,
+  type WritePlacement,
+} from './gate/event-gate.js';
+export type { AskOptions } from './intake/ask.js';
+export type { StreamEvent } from './intake/stream.js';
+export { type AiSdkMembraneOptions, type AiSdkModel, aiSdkMembrane } from './membrane/ai-sdk/index.js';
+export type { AgentView } from './operator/view.js';
+export type { FrameworkOptions } from './options.js';
+export { memoryStore } from './store/memory.js';
+export { type SqliteStoreOptions, sqliteStore } from './store/sqlite/index.js';
+export { readSkipReplyWake, type SkipReplyWake, skipReplyWakeRefusal } from './wake/skip-reply-wake.js';

@@ -1,7 +1,6 @@
+import { memoryStore, sqliteStore } from 'earshot';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { memoryStore } from '../../src/store/memory.js';
-import { sqliteStore } from '../../src/store/sqlite/index.js';
 import {
   accept,
   append,

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
+import { sqliteStore } from 'earshot';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { sqliteStore } from '../../src/store/sqlite/index.js';
 import { accept, everything, leaveOut, opened, place, put, setFate, temporaryFolder } from './helpers.js';
 
 const database = (folder) => join(folder, 'earshot.db');

@@ -1,0 +1,126 @@
+import type { Agents } from '../agent/agents.js';
+import type { Directory } from '../agent/directory.js';
+import type { Rooms } from '../channels/rooms.js';
+import type { Servers } from '../channels/servers.js';
+import { Cancel } from '../core/cancel.js';
+import { after, systemClock } from '../core/clock.js';
+import { EarshotError, failure } from '../core/errors.js';
+import type { Runtime } from '../core/runtime.js';
+import type { ChannelPort } from '../core/server.js';
+import { quoted } from '../core/text.js';
+import type { EventGate } from '../gate/event-gate.js';
+
+interface Supervised {
+  runtime: Runtime;
+  agents: Agents;
+  directory: Directory;
+  servers: Servers;
+  rooms: Rooms;
+  gate: EventGate | undefined;
+  portFor(serverId: string): ChannelPort;
+}
+
+/** Opens, starts and stops the parts of a framework in the right order. */
+export class Supervisor {
+  readonly #parts: Supervised;
+  readonly #stopped = new Cancel();
+  #starting: Promise<void> | undefined;
+  #stopping: Promise<void> | undefined;
+
+  constructor(parts: Supervised) {
+    this.#parts = parts;
+  }
+
+  async open(): Promise<void> {
+    const { runtime, agents, gate } = this.#parts;
+    let opened = false;
+    try {
+      await runtime.store.open();
+      opened = true;
+      await agents.load(runtime.store);
+    } catch (error) {
+      gate?.dispose();
+      if (opened) await runtime.store.close();
+      throw error;
+    }
+  }
+
+  async start(): Promise<void> {
+    if (this.#stopping)
+      throw new EarshotError(
+        'not-running',
+        'A framework that has stopped cannot start again. Create a new one on the same store.',
+      );
+    this.#starting ??= this.#start();
+    await this.#starting;
+  }
+
+  stop(): Promise<void> {
+    this.#stopping ??= this.#stop();
+    return this.#stopping;
+  }
+
+  /** Servers come first, so that resumed turns and posts find their channels. What they send meanwhile is kept. */
+  async #start(): Promise<void> {
+    const { runtime, directory, servers, rooms, portFor } = this.#parts;
+    runtime.lifecycle.phase = 'running';
+    await servers.start(portFor, this.#stopped);
+    if (this.#stopped.reason) return;
+    await rooms.registry.settle();
+    this.#reportUnknownChannels();
+    await directory.start();
+  }
+
+  async #stop(): Promise<void> {
+    const { runtime, directory, servers, gate } = this.#parts;
+    runtime.lifecycle.phase = 'stopped';
+    this.#stopped.cancel(new EarshotError('not-running', 'The framework is stopping.'));
+    directory.stop();
+    await this.#bounded(runtime.activity.idle());
+    await this.#bounded(servers.stop());
+    try {
+      gate?.dispose();
+    } catch (cause) {
+      runtime.events.emit('error', { error: failure('gate-failed', 'The gate was not disposed of', cause) });
+    }
+    await this.#bounded(directory.close());
+    await runtime.store.close();
+  }
+
+  /** A shutdown's deadline holds in real time too, since a host's clock may be standing still. */
+  async #bounded(work: Promise<void>): Promise<void> {
+    const { clock, limits } = this.#parts.runtime;
+    const deadline = new Cancel();
+    const timers = [clock, systemClock].map((each) =>
+      after(each, limits.stopMs, () => deadline.cancel(new Error('Out of time.'))),
+    );
+    await deadline.race(work);
+    for (const stopTimer of timers) stopTimer();
+  }
+
+  /** It is only reported, since a server may register its channels later. */
+  #reportUnknownChannels(): void {
+    const { runtime, agents, rooms } = this.#parts;
+    for (const { name: agent, config } of agents.all) {
+      const { home, channels = [] } = config;
+      const problems = channels
+        .filter((name) => rooms.registry.match(name).length === 0)
+        .map((name) => `no server has registered ${quoted(name)}, one of its channels`);
+      const homes = typeof home === 'string' ? rooms.registry.match(home).length : 1;
+      if (homes === 0)
+        problems.push(
+          `no server has registered its home ${quoted(String(home))}, so it speaks to the host instead`,
+        );
+      if (homes > 1)
+        problems.push(
+          `its home ${quoted(String(home))} names several channels, so it speaks to the host instead. Use serverId:channelId`,
+        );
+      for (const problem of problems) {
+        runtime.events.emit('error', {
+          agent,
+          error: new EarshotError('invalid-option', `Agent "${agent}": ${problem}.`),
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import type { Agent } from '../agent/agent.js';
+import type { Directory } from '../agent/directory.js';
+
+/** An agent in one conversation. Positions count the rows of its timeline from 1. */
+export interface AgentView {
+  readonly name: string;
+  readonly conversation: string;
+  /** The last row handed to a request. */
+  getConsumedWatermark(): number;
+  /** The last row carried by a request that came back. */
+  getAnsweredWatermark(): number;
+  /** Whether something delivered to that destination was written after reading the row at `position`. */
+  publishedAfterReading(destinationKey: string, position: number): boolean;
+}
+
+export async function viewOf(directory: Directory, agent: Agent, key: string): Promise<AgentView> {
+  let known = await directory.use(agent, key, ({ watermarks }) => watermarks);
+  const watermarks = () => {
+    known = directory.peek(agent, key)?.watermarks ?? known;
+    return known;
+  };
+  return {
+    name: agent.name,
+    conversation: key,
+    getConsumedWatermark: () => watermarks().consumed,
+    getAnsweredWatermark: () => watermarks().answered,
+    publishedAfterReading: (destinationKey, position) =>
+      watermarks().publishedAfterReading(destinationKey, position),
+  };
+}

@@ -1,0 +1,130 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import type { AgentConfig } from './agent/agent.js';
+import type { Clock } from './core/clock.js';
+import { DEFAULT_LIMITS, DEFAULT_PROCESS_LIMITS, type Limits, type ProcessLimits } from './core/limits.js';
+import type { Membrane } from './core/membrane.js';
+import type { ChannelServer } from './core/server.js';
+import type { Store } from './core/store.js';
+import { PORTABLE_NAME, type Tool } from './core/tool.js';
+import { validate } from './core/validate.js';
+import type { GateOption } from './gate/create-gate.js';
+
+export interface FrameworkOptions {
+  /** A folder for a SQLite store. Give this or `store`. */
+  storePath?: string;
+  store?: Store;
+  /** With `storePath`. A commit survives the death of the process; `'power-loss'` also waits for the disk. */
+  durability?: 'process' | 'power-loss';
+  /** The model of each agent that names none of its own. */
+  membrane?: Membrane;
+  agents: AgentConfig[];
+  tools?: readonly Tool[];
+  servers?: readonly ChannelServer[];
+  /** Policies, or a subclass of `EventGate`. With `false`, all but its own messages wake an agent. */
+  gate?: GateOption;
+  limits?: Partial<Limits & ProcessLimits>;
+  clock?: Clock;
+  logger?: Logger;
+}
+
+const isFunction = (value: unknown) => typeof value === 'function';
+
+/** An object of the host's, known by its methods. */
+const having = (methods: string[], expected: string) =>
+  z.custom(
+    (value) => methods.every((method) => isFunction(Reflect.get(Object(value), method))),
+    `expected ${expected}`,
+  );
+
+const limitsOf = (defaults: object) =>
+  z.strictObject(
+    Object.fromEntries(
+      Object.keys(defaults).map((name) => {
+        // Doing something no more times is a choice. Having no time or room for it is a mistake.
+        const least = /Retries$|^bounces$|^corrections$|^idle/.test(name) ? 0 : 1;
+        return [name, z.int().min(least).exactOptional()];
+      }),
+    ),
+  );
+
+const distinctBy = <Key extends string>(key: Key) =>
+  z.superRefine((items: Record<Key, string>[], ctx) => {
+    const twice = items.find((item, index) => items.findIndex((other) => other[key] === item[key]) !== index);
+    if (twice) ctx.addIssue(`two have the ${key} "${twice[key]}". Give each its own`);
+  });
+
+const membrane = having(['stream'], 'a Membrane. Wrap an AI SDK model in aiSdkMembrane(model)');
+
+const name = z.string().min(1);
+
+const tools = z.array(
+  z.object({
+    name: z.string().regex(PORTABLE_NAME, 'providers take up to 64 letters, digits, "_" and "-"'),
+    description: z.string(),
+    inputSchema: z.looseObject({}, 'expected a JSON Schema. Make the tool with tool({ … })'),
+    run: z.custom(isFunction, 'expected a function'),
+  }),
+);
+
+const agent = z.strictObject({
+  name: z.string().regex(/^[^/\p{Cc}]{1,100}$/u, 'expected up to 100 characters, with no "/"'),
+  systemPrompt: z.custom(
+    (value) => typeof value === 'string' || isFunction(value),
+    'expected text or a function',
+  ),
+  membrane: membrane.optional(),
+  scope: z.enum(['rooms', 'channel', 'shared']).optional(),
+  reach: z.enum(['own', 'all']).optional(),
+  channels: z.array(name).optional(),
+  home: z
+    .union(
+      [name, z.strictObject({ serverId: name, channelId: name, threadId: name.optional() })],
+      'expected the name of a channel, or a Destination',
+    )
+    .optional(),
+  contextTokens: z.int().min(1).optional(),
+  limits: limitsOf(DEFAULT_LIMITS).optional(),
+});
+
+const gateConfig = z.strictObject({
+  policies: z.array(z.never()).optional(),
+  default: z.enum(['always', 'defer']).optional(),
+});
+
+const options = z
+  .strictObject({
+    storePath: name.optional(),
+    store: having(['open', 'commit'], 'a Store, such as memoryStore()').optional(),
+    durability: z.enum(['process', 'power-loss']).optional(),
+    membrane: membrane.optional(),
+    agents: z.array(agent).min(1).check(distinctBy('name')),
+    tools: tools.optional(),
+    servers: z
+      .array(
+        z.object({
+          id: name,
+          start: z.custom(isFunction, 'expected a function'),
+          publish: z.custom(isFunction, 'expected a function'),
+          tools: tools.optional(),
+        }),
+      )
+      .check(distinctBy('id'))
+      .optional(),
+    gate: z
+      .preprocess((gate) => (gate === false || isFunction(gate) ? undefined : gate), gateConfig.optional())
+      .optional(),
+    limits: limitsOf({ ...DEFAULT_LIMITS, ...DEFAULT_PROCESS_LIMITS }).optional(),
+    clock: having(['now', 'after'], 'a Clock, with now and after').optional(),
+    logger: having(['isLevelEnabled', 'warn'], 'a pino logger').optional(),
+  })
+  .superRefine(({ storePath, store, durability }, ctx) => {
+    if ((storePath === undefined) === (store === undefined)) {
+      ctx.addIssue('give exactly one of storePath (a folder) and store (such as memoryStore())');
+    }
+    if (store && durability) ctx.addIssue('durability goes with storePath, and a store has its own options');
+  });
+
+export function checkOptions(given: FrameworkOptions): void {
+  validate(options, given, 'invalid-option', 'The framework was not created, because an option is wrong');
+}

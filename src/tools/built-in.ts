@@ -1,0 +1,35 @@
+import type { z } from 'zod';
+import { jsonSchemaOf } from '../core/tool.js';
+import { describeIssues } from '../core/validate.js';
+import { type Call, type Outcome, type Runnable, refused } from './call.js';
+
+interface BuiltIn<Input> extends Pick<Runnable, 'offered' | 'silences'> {
+  name: string;
+  description: string;
+  input: z.ZodType<Input>;
+  run(input: Input, call: Call): ReturnType<Runnable['run']>;
+}
+
+/** A built-in tool acts only by staging changes, so a cut call has either happened whole or not at all. */
+export function builtIn<Input>({ name, description, input, run, ...rest }: BuiltIn<Input>): Runnable {
+  return {
+    ...rest,
+    definition: { name, description, inputSchema: jsonSchemaOf(name, input) },
+    repeatable: true,
+    run(call) {
+      const parsed = input.safeParse(withoutNulls(call.input));
+      return parsed.success ? run(parsed.data, call) : wrongInput(name, parsed.error);
+    },
+  };
+}
+
+/** Models write `null` for an optional field that they mean to leave out. */
+export function withoutNulls(input: unknown): unknown {
+  if (typeof input !== 'object' || Array.isArray(input)) return input ?? {};
+  return Object.fromEntries(Object.entries(input ?? {}).filter(([, value]) => value !== null));
+}
+
+export const wrongInput = (name: string, error: z.ZodError): Outcome =>
+  refused(
+    `${name} was not run, because its input is wrong: ${describeIssues(error)}. Correct it and call again.`,
+  );

@@ -1,0 +1,52 @@
+import type { Conversation } from '../agent/conversation.js';
+import type { CallResult } from '../agent/state.js';
+import { textBlock } from '../core/blocks.js';
+import type { Cancel } from '../core/cancel.js';
+import type { Locus } from '../core/destination.js';
+import type { ToolDefinition } from '../core/membrane.js';
+import type { Reading } from '../core/records.js';
+import type { Author } from '../core/server.js';
+import type { ToolResult } from '../core/tool.js';
+
+/** One call of a tool, with all that is known of who makes it. */
+export interface Call {
+  /** The model's id for it. */
+  id: string;
+  /** Unique for good, and the same when a cut call is taken up again. */
+  key: string;
+  name: string;
+  /** As the membrane gave it. */
+  input: unknown;
+  conversation: Conversation;
+  /** Absent outside the conversation's current turn. */
+  reading: Reading | undefined;
+  locus: Locus;
+  askedBy: readonly Author[];
+  context: unknown;
+  cancel: Cancel;
+}
+
+export interface Outcome extends ToolResult {
+  effect?: CallResult['effect'];
+}
+
+/** A tool as the runtime runs it. `undefined` from `run` means that the call was cancelled before it had a result. */
+export interface Runnable {
+  definition: ToolDefinition;
+  /** Whether a call that a restart cut may be run again. */
+  repeatable: boolean;
+  offered?(conversation: Conversation): boolean;
+  /** Whether this call is an explicit send that silences the plain prose of its own round. */
+  silences?(call: Call): boolean;
+  /** What a tool does before its first `await` shares a commit with the round that called it. */
+  run(call: Call): Outcome | Promise<Outcome | undefined>;
+}
+
+export const succeeded = (text: string, more?: Partial<Outcome>): Outcome => ({
+  content: [textBlock(text)],
+  isError: false,
+  ...more,
+});
+
+export const refused = (text: string, more?: Partial<Outcome>): Outcome =>
+  succeeded(text, { ...more, isError: true });

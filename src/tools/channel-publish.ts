@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { builtIn, withoutNulls } from './built-in.js';
+import { type Runnable, refused } from './call.js';
+import type { Sending } from './sending.js';
+
+const target = z.object({
+  channelId: z
+    .string()
+    .optional()
+    .describe('#label, an id or serverId:channelId. By default, where your plain text goes.'),
+  threadId: z.string().max(1000).optional(),
+});
+
+export function channelPublish(sending: Sending): Runnable {
+  return builtIn({
+    name: 'channel_publish',
+    description: 'Post a message to a channel now, and learn whether it was delivered.',
+    input: target.extend({ content: z.string().refine((text) => /\S/.test(text), 'it must not be blank') }),
+    silences: (call) => sending.silences(call, target.safeParse(withoutNulls(call.input)).data ?? {}),
+    run({ content, ...where }, call) {
+      const resolved = sending.resolve(call, where);
+      return resolved.to
+        ? sending.send(call, resolved.to, content)
+        : refused(`Nothing was posted: ${resolved.problem}.`);
+    },
+  });
+}

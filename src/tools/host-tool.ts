@@ -1,0 +1,87 @@
+import type { Conversation } from '../agent/conversation.js';
+import { type ContentBlock, contentBlocks, textBlock } from '../core/blocks.js';
+import type { Calling } from '../core/calling.js';
+import { Cancel } from '../core/cancel.js';
+import { after } from '../core/clock.js';
+import { channelOf } from '../core/destination.js';
+import { messageOf } from '../core/errors.js';
+import type { Tool, ToolContext } from '../core/tool.js';
+import { wrongInput } from './built-in.js';
+import { type Call, type Outcome, type Runnable, refused } from './call.js';
+
+/** Runs a tool of the host or of a server, so that one which throws, hangs or returns rubbish costs only its call. */
+export function hostTool(tool: Tool, calling: Calling<Conversation>): Runnable {
+  const { name, description, inputSchema } = tool;
+  return {
+    definition: { name, description, inputSchema },
+    repeatable: tool.idempotent ?? false,
+    async run(call) {
+      const { conversation } = call;
+      await conversation.journal.commit();
+      if (call.cancel.reason) return undefined;
+      return supervise(call, (cancel) => calling.run(conversation, () => invoke(tool, call, cancel)));
+    },
+  };
+}
+
+function supervise({ name, conversation, cancel: turn }: Call, work: (cancel: Cancel) => Promise<Outcome>) {
+  const { agent, runtime } = conversation;
+  const cancel = new Cancel();
+  return new Promise<Outcome | undefined>((resolve) => {
+    const finish = (outcome: Outcome | undefined) => {
+      stopTimer();
+      unlisten();
+      resolve(outcome);
+    };
+    const stopTimer = after(runtime.clock, agent.limits.toolMs, () => {
+      const late = `${name} timed out after ${agent.limits.toolMs / 1000} s. It may have taken effect.`;
+      finish(refused(late));
+      cancel.cancel(new Error(late));
+    });
+    const unlisten = turn.on((reason) => {
+      stopTimer();
+      // A stop gives the tool a moment to finish, since a result spares the model a guess after the restart.
+      if (conversation.state !== 'stopping') finish(undefined);
+      cancel.cancel(reason);
+    });
+    work(cancel).then(finish, (error) =>
+      finish(turn.reason ? undefined : refused(`${name} failed: ${messageOf(error)}`)),
+    );
+  });
+}
+
+async function invoke(tool: Tool, call: Call, cancel: Cancel): Promise<Outcome> {
+  const locus = channelOf(call.locus);
+  // Copies, since what the host's code changes must not reach the store.
+  const ctx: ToolContext = {
+    get signal() {
+      return cancel.signal;
+    },
+    callId: call.id,
+    ...call.conversation.origin,
+    locus: locus && { ...locus },
+    askedBy: call.askedBy.map((author) => ({ ...author })),
+    context: call.context === undefined ? undefined : structuredClone(call.context),
+  };
+  if (tool.allow && (await tool.allow(ctx)) !== true)
+    return refused(`${tool.name} is not allowed here, and was not run.`);
+  const parsed = await tool.input?.safeParseAsync(call.input ?? {});
+  if (parsed?.error) return wrongInput(tool.name, parsed.error);
+  if (cancel.reason) throw cancel.reason;
+  const value = await tool.run(parsed ? parsed.data : call.input, ctx);
+  try {
+    return { content: contentOf(value), isError: false };
+  } catch (error) {
+    return refused(`${tool.name} ran, but its result is not JSON: ${messageOf(error)}`);
+  }
+}
+
+function contentOf(value: unknown): ContentBlock[] {
+  if (typeof value === 'string') return [textBlock(value)];
+  const blocks = Array.isArray(value) && value.length > 0 ? contentBlocks.safeParse(value).data : undefined;
+  // Records that merely look like blocks, with fields of their own, are data.
+  const whole = blocks?.every(
+    (block, index) => Object.keys(block).length === Object.keys((value as object[])[index] ?? {}).length,
+  );
+  return blocks && whole ? blocks : [textBlock(JSON.stringify(value) ?? '')];
+}

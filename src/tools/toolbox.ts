@@ -1,0 +1,63 @@
+import type { Conversation } from '../agent/conversation.js';
+import { EarshotError, messageOf } from '../core/errors.js';
+import type { ToolDefinition } from '../core/membrane.js';
+import { quoted } from '../core/text.js';
+import { type Call, type Outcome, type Runnable, refused } from './call.js';
+
+/** The tools of one framework, and the one way to call them. */
+export class Toolbox {
+  readonly #tools = new Map<string, Runnable>();
+  readonly #offers = new WeakMap<Conversation, readonly ToolDefinition[]>();
+
+  constructor(tools: readonly Runnable[]) {
+    for (const tool of tools) {
+      const { name } = tool.definition;
+      if (this.#tools.has(name)) {
+        throw new EarshotError(
+          'invalid-option',
+          `Two tools are named "${name}", counting the built-in ones. Rename one.`,
+        );
+      }
+      this.#tools.set(name, tool);
+    }
+  }
+
+  /** The same array each time, in an order that does not depend on who registered first. */
+  offeredTo(conversation: Conversation): readonly ToolDefinition[] {
+    let offer = this.#offers.get(conversation);
+    if (!offer) {
+      offer = [...this.#tools.keys()]
+        .sort()
+        .flatMap((name) => this.find(conversation, name)?.definition ?? []);
+      this.#offers.set(conversation, offer);
+    }
+    return offer;
+  }
+
+  find(conversation: Conversation, name: string): Runnable | undefined {
+    const tool = this.#tools.get(name);
+    return tool?.offered?.(conversation) === false ? undefined : tool;
+  }
+
+  /** Never throws. A tool that needs no waiting has its outcome at once, within its round's commit. */
+  callTool(call: Call): Outcome | Promise<Outcome | undefined> {
+    const { conversation, id: callId, name } = call;
+    const tool = this.find(conversation, name);
+    const finished = (outcome: Outcome | undefined) => {
+      if (outcome) conversation.emit('tool:finished', { callId, tool: name, isError: outcome.isError });
+      return outcome;
+    };
+    const failed = (error: unknown) => refused(`${name} failed: ${messageOf(error)}`);
+    conversation.emit('tool:started', { callId, tool: name });
+    let outcome: ReturnType<Runnable['run']>;
+    try {
+      outcome = tool?.run(call) ?? refused(`You have no tool named ${quoted(name)}, so nothing was run.`);
+    } catch (error) {
+      outcome = failed(error);
+    }
+    if (outcome instanceof Promise)
+      return conversation.runtime.activity.during(outcome.catch(failed).then(finished));
+    finished(outcome);
+    return outcome;
+  }
+}

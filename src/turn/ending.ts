@@ -1,0 +1,90 @@
+import type { Wake } from '../agent/wakes.js';
+import { plainWake } from '../agent/writes.js';
+import { leaveReceipt } from '../channels/receipts.js';
+import { locusKey } from '../core/destination.js';
+import { failure } from '../core/errors.js';
+import type { TurnOutcome } from '../core/events.js';
+import { noteFailure, noteSuccess } from '../wake/failures.js';
+import { dropWake } from '../wake/scheduler.js';
+import { ROUND_BREAK } from './progress.js';
+import type { Turn } from './turn.js';
+
+export type Ending =
+  | { kind: 'done' | 'refused' | 'limit' }
+  | { kind: 'failed'; cause: unknown }
+  | { kind: 'aborted' | 'given-up'; error: Error };
+
+/** Ends a turn in one step, so that all of it is one commit. */
+export function endTurn(turn: Turn, ending: Ending): void {
+  const { conversation, state } = turn;
+  const taken = state.wakes.flatMap((id) => conversation.wakes.get(id) ?? []);
+  if (ending.kind === 'failed') fail(turn, taken, ending.cause);
+  else if ('error' in ending) breakOff(turn, taken, ending.error);
+  else finish(turn, taken, ending.kind);
+
+  const outcome = outcomeOf(ending, state.spoke !== 'no');
+  const asked = taken.filter(({ readsDeferredWrite: mark }) => mark?.channel && !mark.ambient);
+  const unanswered = state.spoke === 'locus' ? 0 : asked.length;
+  conversation.turn.reset();
+  leaveReceipt(conversation, turn.id);
+  conversation.announce('turn:ended', { turn: turn.id, outcome, rounds: state.rounds, unanswered });
+}
+
+function outcomeOf({ kind }: Ending, spoke: boolean): TurnOutcome {
+  if (kind === 'done') return spoke ? 'spoke' : 'silent';
+  return kind === 'given-up' ? 'failed' : kind;
+}
+
+function finish(turn: Turn, taken: readonly Wake[], kind: 'done' | 'refused' | 'limit'): void {
+  const { conversation, state } = turn;
+  const { wakes, asks } = conversation;
+  const answer = (since: number) => {
+    const text = state.said.flatMap(({ text, read }) => (read >= since ? text : [])).join(ROUND_BREAK);
+    return kind === 'done' ? { text } : { text, incomplete: kind };
+  };
+  noteSuccess(conversation);
+  for (const wake of taken) {
+    // Its write did not fit, so it has yet to have its turn.
+    if (wakes.whereIs(wake) === 'unread') continue;
+    spend(turn, wake);
+    if (wake.ask) asks.resolve(wake, answer(0));
+  }
+  if (state.said.length === 0) return;
+  for (const wake of wakes.values()) {
+    const where = wakes.whereIs(wake);
+    const steered = wake.ask?.steer && typeof where === 'number' ? answer(where) : undefined;
+    if (!steered?.text) continue;
+    dropWake(conversation, wake, 'heard');
+    asks.resolve(wake, steered);
+  }
+}
+
+function fail(turn: Turn, taken: readonly Wake[], cause: unknown): void {
+  const { conversation, locus } = turn;
+  const error = failure('turn-failed', `The turn of agent "${conversation.agent.name}" failed`, cause);
+  if (noteFailure(conversation, cause)) conversation.journal.afterCommit(() => conversation.report(error));
+  if (locus.kind === 'ask') {
+    breakOff(turn, taken, error);
+    return;
+  }
+  // One such wake per locus is enough, however many turns fail.
+  const retry = plainWake('an earlier turn here that failed', conversation.runtime.clock.now(), locus);
+  conversation.wakes.add({ ...retry, id: `retry:${locusKey(locus)}` });
+}
+
+/** The wakes are spent and callers are rejected, but a write that the turn never read keeps its wake. */
+function breakOff(turn: Turn, taken: readonly Wake[], error: Error): void {
+  const { wakes, asks } = turn.conversation;
+  for (const wake of taken) {
+    const unread = wakes.whereIs(wake) === 'unread';
+    if (!unread) spend(turn, wake);
+    if (!wake.ask) continue;
+    asks.reject(wake, error);
+    if (!unread && turn.prepared)
+      turn.notice('[api] That caller has gone without an answer. Do not answer it anywhere else.');
+  }
+}
+
+function spend({ conversation, id }: Turn, wake: Wake): void {
+  conversation.wakes.remove(wake, { kind: 'turn', turn: id, at: conversation.runtime.clock.now() });
+}

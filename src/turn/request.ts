@@ -1,0 +1,85 @@
+import type { Message } from '../core/blocks.js';
+import { Cancel } from '../core/cancel.js';
+import { after } from '../core/clock.js';
+import { backOff } from '../core/limits.js';
+import { MembraneError, type MembraneRequest, marksOf } from '../core/membrane.js';
+import { type Response, ResponseBuilder } from './response.js';
+import type { Turn } from './turn.js';
+
+/** Makes one request, again and alone after each failure that is worth a retry. */
+export async function request(turn: Turn, messages: readonly Message[]): Promise<Response> {
+  const { conversation, cancel } = turn;
+  for (let retry = 1; ; retry++) {
+    if (cancel.reason) throw cancel.reason;
+    try {
+      return await attempt(turn, messages);
+    } catch (error) {
+      turn.progress.settle('');
+      const { retryable, retryAfterMs } = marksOf(error);
+      if (cancel.reason || retryable !== true || retry > conversation.agent.limits.requestRetries)
+        throw error;
+      const delayMs = Math.max(backOff(retry), Number.isFinite(retryAfterMs) ? Number(retryAfterMs) : 0);
+      conversation.emit('request:retrying', { turn: turn.id, retry, delayMs, error });
+      await pause(turn, delayMs);
+    }
+  }
+}
+
+async function pause({ conversation: { runtime }, cancel }: Turn, ms: number): Promise<void> {
+  let stopTimer = () => {};
+  const elapsed = new Promise<void>((resume) => {
+    stopTimer = after(runtime.clock, ms, resume);
+  });
+  await runtime.activity.except(cancel.race(elapsed));
+  stopTimer();
+}
+
+/** Ends on a cancellation or a long silence even if the membrane ignores its signal. */
+function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
+  const { agent, origin, runtime } = turn.conversation;
+  const { clock } = runtime;
+  const { silenceMs, responseChars } = agent.limits;
+  const cancel = new Cancel();
+  const request: MembraneRequest = {
+    ...origin,
+    system: turn.prompt.system,
+    messages,
+    tools: turn.prompt.tools,
+    purpose: 'turn',
+    get signal() {
+      return cancel.signal;
+    },
+  };
+
+  // One timer serves the whole stream. When it rings it looks at how long ago the last event came.
+  let heardAt = clock.now();
+  const watch = () => {
+    const left = heardAt + silenceMs - clock.now();
+    if (left > 0) stopTimer = after(clock, left, watch);
+    else
+      cancel.cancel(
+        new MembraneError(`The model sent nothing for ${silenceMs / 1000} s.`, { retryable: true }),
+      );
+  };
+  let stopTimer = after(clock, silenceMs, watch);
+  const unlisten = turn.cancel.on((reason) => cancel.cancel(reason));
+
+  const read = async (finished: (response: Response) => void) => {
+    const builder = new ResponseBuilder(responseChars);
+    for await (const event of agent.membrane.stream(request)) {
+      if (cancel.reason) return;
+      heardAt = clock.now();
+      const response = builder.add(event);
+      if (event.type === 'text') turn.progress.delta(event.text);
+      if (response) return finished(response);
+    }
+    throw new MembraneError("The model's stream ended before it had finished.", { retryable: true });
+  };
+  return new Promise<Response>((resolve, reject) => {
+    cancel.on(reject);
+    read(resolve).catch(reject);
+  }).finally(() => {
+    stopTimer();
+    unlisten();
+  });
+}

@@ -1,0 +1,110 @@
+import { holdDraft } from '../channels/drafts.js';
+import { neededRows } from '../context/placement.js';
+import type { Block } from '../core/blocks.js';
+import type { Reading } from '../core/records.js';
+import { isBlank } from '../core/text.js';
+import { SKIP_REPLY } from '../tools/skip-reply.js';
+import { noteAnswer } from '../wake/failures.js';
+import { runCalls, toCall } from './calls.js';
+import { hear } from './hear.js';
+import { request } from './request.js';
+import { portable, type Response } from './response.js';
+import type { Turn } from './turn.js';
+
+/** How a round leaves its turn. */
+export type Next = 'again' | 'done' | 'refused' | 'limit';
+
+/** Hears what has come, and makes one request. */
+export async function askModel(turn: Turn): Promise<{ response: Response; reading: Reading }> {
+  const { conversation } = turn;
+  await hear(turn);
+  const messages = turn.prompt.window.messages(() => neededRows(conversation, turn.state));
+  const reading = conversation.watermarks.consume(turn.id);
+  await conversation.journal.commit();
+  return { response: await request(turn, messages), reading };
+}
+
+/** Acts on a response. Without calls to wait for it never yields, so a last round and its turn's end share a commit. */
+export function act(turn: Turn, response: Response, reading: Reading): Next | Promise<Next> {
+  const { conversation, parts } = turn;
+  const { prose, reason, usage } = response;
+  conversation.watermarks.markAnswered(reading);
+  turn.update({ rounds: turn.state.rounds + 1 });
+  conversation.announce('request:finished', { turn: turn.id, reason, usage });
+  if (noteAnswer(conversation)) parts.directory.agentChanged(conversation.agent);
+
+  if (reason === 'refusal') {
+    turn.progress.settle('');
+    return 'refused';
+  }
+  if (reason === 'length') return correctCut(turn, response);
+
+  const stored = record(turn, response.content).filter((block) => block.type === 'tool-call');
+  const written = stored.length === 0 && callWrittenAsText(turn, prose);
+  if (written) {
+    return correct(
+      turn,
+      `[not sent] You wrote a call of ${written} as text instead of making it. Nothing was run or posted. Call the tool itself.`,
+    );
+  }
+  // A tool gets the input that the model gave, not the copy that was made fit to store.
+  const calls = response.calls.map((call, index) =>
+    toCall(turn, { ...call, id: stored[index]?.id ?? call.id }, reading),
+  );
+  const isPrivate = isBlank(prose) || calls.some(({ name }) => name === SKIP_REPLY);
+  const silenced = () =>
+    turn.state.silenced ||
+    calls.some((call) => parts.toolbox.find(conversation, call.name)?.silences?.(call));
+  const said = isPrivate ? '' : parts.speech.say(conversation, turn.state, prose, reading, silenced());
+  turn.progress.settle(said);
+  turn.update({
+    corrections: 0,
+    said: said ? [...turn.state.said, { text: said, read: reading.position }] : turn.state.said,
+  });
+  return calls.length === 0
+    ? 'done'
+    : runCalls(turn, calls, reading).then((ended) => (ended ? 'done' : 'again'));
+}
+
+function record(turn: Turn, content: readonly Block[]): Block[] {
+  const { window } = turn.prompt;
+  const stored = portable(content, turn.conversation.watermarks.end + 1, (id) => window.hasCallId(id));
+  if (stored.length > 0) window.append({ kind: 'response', content: stored, locus: turn.locus }, turn.id);
+  return stored;
+}
+
+function correctCut(turn: Turn, { content, prose, calls }: Response): Next {
+  record(
+    turn,
+    content.filter((block) => block.type === 'text'),
+  );
+  const isPrivate = isBlank(prose) || calls.some(({ name }) => name === SKIP_REPLY);
+  const detail = 'the response reached the length limit';
+  const draft = isPrivate
+    ? undefined
+    : holdDraft(turn.conversation, { text: prose, reason: 'cut', detail }, turn.id);
+  const held = draft ? ` Its text is held as draft ${draft.id}.` : '';
+  return correct(
+    turn,
+    `[not sent] Your response was cut off at the length limit, so nothing was posted and no tool was run.${held} Try again, more briefly.`,
+  );
+}
+
+/** Gives the model another round to put a response right, a bounded number of times. */
+function correct(turn: Turn, notice: string): Next {
+  const corrections = turn.state.corrections + 1;
+  turn.progress.settle('');
+  turn.notice(notice);
+  turn.update({ corrections });
+  if (corrections <= turn.conversation.agent.limits.corrections) return 'again';
+  turn.conversation.announce('limit:reached', { limit: 'corrections' });
+  return 'limit';
+}
+
+/** The name of the tool, if the whole of `prose` is a call of one written out. */
+function callWrittenAsText(turn: Turn, prose: string): string | undefined {
+  const text = prose.trim();
+  if (text === SKIP_REPLY) return text;
+  const name = text.endsWith(')') ? /^([\w-]{1,64})\((?=\s*[{)]|\w+\s*[=:])/.exec(text)?.[1] : undefined;
+  return name && turn.parts.toolbox.find(turn.conversation, name) ? name : undefined;
+}

@@ -1,0 +1,75 @@
+import type { Conversation } from '../agent/conversation.js';
+import type { Directory } from '../agent/directory.js';
+import type { TurnState } from '../agent/state.js';
+import type { Outbox } from '../channels/outbox.js';
+import type { Rooms } from '../channels/rooms.js';
+import type { Speech } from '../channels/speech.js';
+import type { Prompt, Prompts } from '../context/prompts.js';
+import { Cancel } from '../core/cancel.js';
+import type { Locus } from '../core/destination.js';
+import type { Toolbox } from '../tools/toolbox.js';
+import { ProgressFeed } from './progress.js';
+
+/** The parts of the framework that a turn works with. */
+export interface TurnParts {
+  prompts: Prompts;
+  toolbox: Toolbox;
+  speech: Speech;
+  outbox: Outbox;
+  rooms: Rooms;
+  directory: Directory;
+}
+
+/** A turn while it runs: its durable state, and what is only needed in memory. */
+export class Turn {
+  readonly id: string;
+  readonly locus: Locus;
+  readonly conversation: Conversation;
+  readonly parts: TurnParts;
+  readonly cancel = new Cancel();
+  readonly progress: ProgressFeed;
+  /** The host's JSON on the oldest write that started it and has any. */
+  readonly context: unknown;
+  #prompt: Prompt | undefined;
+
+  constructor(conversation: Conversation, parts: TurnParts) {
+    this.conversation = conversation;
+    this.parts = parts;
+    const { id, locus, said, wakes } = this.state;
+    this.id = id;
+    this.locus = locus;
+    this.progress = new ProgressFeed(conversation, locus, said.length > 0);
+    this.context = wakes
+      .map((wake) => conversation.wakes.get(wake)?.write?.context)
+      .find((context) => context !== undefined);
+  }
+
+  get state(): TurnState {
+    const state = this.conversation.turn.value;
+    if (!state) throw new Error('The turn has ended.');
+    return state;
+  }
+
+  get prompt(): Prompt {
+    if (!this.#prompt) throw new Error('The turn has not been prepared.');
+    return this.#prompt;
+  }
+
+  get prepared(): boolean {
+    return this.#prompt !== undefined;
+  }
+
+  async prepare(): Promise<void> {
+    const { conversation, parts } = this;
+    this.#prompt = await parts.prompts.of(conversation, parts.toolbox.offeredTo(conversation));
+  }
+
+  update(changes: Partial<TurnState>): void {
+    this.conversation.turn.update(changes);
+  }
+
+  /** Adds a line from the runtime to the timeline. */
+  notice(text: string): void {
+    this.prompt.window.append({ kind: 'notice', text }, this.id);
+  }
+}
