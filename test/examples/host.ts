@@ -1,0 +1,46 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = fileURLToPath(new URL('../..', import.meta.url));
+
+export const bin = (name) => join(root, 'node_modules/.bin', name);
+
+/** Node as a child process. It inherits no variable, so a developer's own keys never reach it. */
+export function node(args, cwd, env = {}) {
+  const child = spawn(process.execPath, args, { cwd, env });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (text) => {
+      output[name] += text;
+    });
+  }
+  return { child, exited: once(child, 'close').then(([code]) => ({ code, ...output })) };
+}
+
+/**
+ * A user's project in a temporary folder: earshot, built from the source of this moment so that it is never stale,
+ * the dependencies that it declares, the providers, the examples, and the README's first example as `agent.mjs`.
+ */
+export async function createHost() {
+  const folder = await mkdtemp(join(tmpdir(), 'earshot-host-'));
+  const installed = join(folder, 'node_modules/earshot');
+  await mkdir(installed, { recursive: true });
+  const build = await node([bin('tsup'), '--out-dir', join(installed, 'dist')], root).exited;
+  if (build.code !== 0) throw new Error(`The build failed:\n${build.stdout}${build.stderr}`);
+
+  await cp(join(root, 'package.json'), join(installed, 'package.json'));
+  const { dependencies } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+  for (const name of [...Object.keys(dependencies), '@ai-sdk', '@types', 'tsx']) {
+    await symlink(join(root, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
+  }
+
+  const [, example] = /^```(?:js|ts)\r?\n(.*?)^```/ms.exec(await readFile(join(root, 'README.md'), 'utf8'));
+  await writeFile(join(folder, 'agent.mjs'), example);
+  await writeFile(join(folder, 'package.json'), JSON.stringify({ type: 'module' }));
+  await cp(join(root, 'docs/examples'), join(folder, 'examples'), { recursive: true });
+  return { folder, remove: () => rm(folder, { recursive: true }) };
+}
