@@ -1,0 +1,97 @@
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { memoryStore, type Store, sqliteStore } from 'earshot';
+import { type Benchmark, figure, interleave, mean, median, ratio, table, time } from './frame.js';
+import { INTERFACES, type Interface, TurnRig } from './turn-rig.js';
+
+const SIZES = [0, 1000, 100_000];
+const ROUNDS = 25;
+const TURNS_PER_SAMPLE = 20;
+const WARM_UP_TURNS = 4;
+/** The most that a sample adds to a history. */
+const ROWS_PER_SAMPLE = 5 * (TURNS_PER_SAMPLE + WARM_UP_TURNS);
+const DRIFT = 0.1;
+const TARGET = 1.5;
+
+/** A history that is built anew whenever one more sample would take it too far past its size. */
+class History {
+  /** The most rows that a timed turn has seen. */
+  longest = 0;
+  #rig: TurnRig | undefined;
+
+  constructor(
+    readonly size: number,
+    readonly newStore: () => Store,
+  ) {}
+
+  async sample(through: Interface): Promise<number> {
+    const rig = await this.#ready();
+    // A history just built is in the processor's caches. These turns give a kept one the same start.
+    if (this.size > 0) await time(WARM_UP_TURNS, rig[through]);
+    const before = rig.replies;
+    const micros = await time(TURNS_PER_SAMPLE, rig[through]);
+    assert.equal(rig.replies - before, TURNS_PER_SAMPLE, `A turn through ${through} gave no reply.`);
+    this.longest = Math.max(this.longest, await rig.rows());
+    return micros;
+  }
+
+  async close(): Promise<void> {
+    await this.#rig?.stop();
+  }
+
+  async #ready(): Promise<TurnRig> {
+    if (this.#rig && (await this.#rig.rows()) + ROWS_PER_SAMPLE <= this.size * (1 + DRIFT)) return this.#rig;
+    await this.close();
+    const rig = await TurnRig.start(this.newStore());
+    this.#rig = rig;
+    while ((await rig.rows()) < this.size) for (const through of INTERFACES) await rig[through]();
+    return rig;
+  }
+}
+
+async function measure(store: string, histories: History[]): Promise<string[][]> {
+  const rows: string[][] = [];
+  for (const through of INTERFACES) {
+    const samples = await interleave(histories, ROUNDS, (history) => history.sample(through));
+    const [, short = [], long = []] = samples;
+    const growth = ratio(long, short);
+    rows.push([
+      store,
+      through,
+      ...samples.map((micros) => `${figure(median(micros))} µs`),
+      `${figure(growth, 2)} (${growth <= TARGET ? 'met' : 'MISSED'})`,
+      figure(mean(long) / mean(short), 2),
+    ]);
+  }
+  return rows;
+}
+
+export default {
+  title: 'The cost of a turn',
+  async run() {
+    const folder = mkdtempSync(join(tmpdir(), 'earshot-bench-'));
+    const stores = { memory: memoryStore, SQLite: () => sqliteStore(mkdtempSync(join(folder, 'store-'))) };
+    const sizes = SIZES.map((size) => `${figure(size)} rows`);
+    const rows = [
+      ['Store', 'Through', ...sizes, `100,000 / 1,000 (at most ${TARGET})`, 'The same, of means'],
+    ];
+    const all: History[] = [];
+    try {
+      for (const [name, newStore] of Object.entries(stores)) {
+        const histories = SIZES.map((size) => new History(size, newStore));
+        all.push(...histories);
+        rows.push(...(await measure(name, histories)));
+      }
+    } finally {
+      for (const history of all) await history.close();
+      rmSync(folder, { recursive: true });
+    }
+    const longest = SIZES.map((size) =>
+      figure(Math.max(...all.filter((history) => history.size === size).map((history) => history.longest))),
+    );
+    const method = `Medians of ${ROUNDS} samples of ${TURNS_PER_SAMPLE} turns. While timed, the histories grew to at most ${longest.join(' / ')} rows.`;
+    return { output: [table(rows), method] };
+  },
+} satisfies Benchmark;
