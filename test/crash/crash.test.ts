@@ -1,0 +1,142 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { build } from 'tsup';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { seeded } from '../bench/random.js';
+import { answersIn } from '../bench/replay/script.js';
+import { type Plan, read } from './log.js';
+
+const KILLS = Number(process.env.CRASH_KILLS ?? 10);
+const SEED = Number(process.env.CRASH_SEED ?? 1);
+const TIMEOUT = 180_000 + 2000 * KILLS;
+
+const local = (path) => fileURLToPath(new URL(path, import.meta.url));
+let root: string;
+
+// One small file starts several times faster than the sources, and the child starts a hundred times.
+beforeAll(async () => {
+  root = mkdtempSync(join(tmpdir(), 'earshot-crash-'));
+  symlinkSync(local('../../node_modules'), join(root, 'node_modules'), 'junction');
+  await build({
+    config: false,
+    entry: { child: local('child.ts') },
+    outDir: root,
+    outExtension: () => ({ js: '.mjs' }),
+    format: 'esm',
+    noExternal: [/^(earshot|zod|tokenx|eventemitter3)/],
+    esbuildOptions(options) {
+      options.alias = {
+        earshot: local('../../src/index.ts'),
+        'earshot/testing': local('../../src/testing/index.ts'),
+      };
+    },
+    silent: true,
+  });
+}, 60_000);
+
+afterAll(() => rmSync(root, { recursive: true }));
+
+/** Runs the child until it is done or dead. */
+async function live(plan: Plan, killAfterMs?: number) {
+  const child = spawn(process.execPath, [join(root, 'child.mjs'), JSON.stringify(plan)], {
+    timeout: 30_000,
+  });
+  let timer: NodeJS.Timeout | undefined;
+  child.stdout.once('data', () => {
+    if (killAfterMs !== undefined) timer = setTimeout(() => child.kill('SIGKILL'), killAfterMs);
+  });
+  const [stderr, [code, signal]] = await Promise.all([text(child.stderr), once(child, 'close')]);
+  clearTimeout(timer);
+  if (signal === 'SIGKILL') return 'killed';
+  expect({ code, signal }, stderr).toEqual({ code: 0, signal: null });
+  return 'done';
+}
+
+const newFolder = () => mkdtempSync(join(root, 'run-'));
+const repeated = (items) => items.filter((item, index) => items.indexOf(item) !== index);
+
+/** Checks the promise against what the server and the tool saw, over all the lives of the child. */
+function expectNothingLostOrRepeated({ folder, waves, honoursKey }: Plan, when: string) {
+  const asked = waves.flat();
+  const answers = read(folder, 'post').flatMap(({ room, text }) =>
+    answersIn(text).map((number) => ({ number, room })),
+  );
+  const drafts = read(folder, 'draft');
+  // A post cut between its commit and its server cannot be told from one that arrived, so it is held as a draft.
+  const held = honoursKey ? [] : drafts.filter(({ reason }) => reason === 'unknown');
+  const accounted = [...answers.map(({ number }) => number), ...held.flatMap(({ text }) => answersIn(text))];
+  const acknowledged = read(folder, 'acknowledged').map(({ number }) => number);
+  const faults = {
+    problems: read(folder, 'problem'),
+    unacknowledged: asked.filter(({ number }) => !acknowledged.includes(number)),
+    unanswered: acknowledged.filter((number) => !accounted.includes(number)),
+    strays: answers.filter(({ number, room }) => asked.find((one) => one.number === number)?.room !== room),
+    repeatedAnswers: repeated(answers.map(({ number }) => number)),
+    repeatedCalls: repeated(read(folder, 'tool').flatMap(({ questions }) => questions)),
+    otherDrafts: drafts.filter((draft) => !held.includes(draft)),
+  };
+  expect(
+    Object.entries(faults).filter(([, found]) => found.length > 0),
+    when,
+  ).toEqual([]);
+}
+
+/** By their numbers, 5 is answered with `channel_publish`, 6 after `>>>`, and 8 in a turn of its own. */
+const STORY = [
+  [{ number: 2, room: 'general' }],
+  [
+    { number: 5, room: 'support' },
+    { number: 6, room: 'random' },
+    { number: 8, room: 'builds' },
+  ],
+];
+
+describe.concurrent.each([
+  { server: 'a plain server', honoursKey: false },
+  { server: 'a server that honours keys', honoursKey: true },
+])('kill -9, with $server', { timeout: TIMEOUT }, ({ honoursKey }) => {
+  it('loses and repeats nothing at any step of a turn', async () => {
+    const story = () => ({ folder: newFolder(), waves: STORY, honoursKey, slow: false });
+    const whole = story();
+    await live(whole);
+    expectNothingLostOrRepeated(whole, 'with no kill');
+    const steps = read(whole.folder, 'step').map(({ name }) => name);
+    expect(new Set(steps).size).toBe(8);
+
+    const left = steps.entries();
+    const work = async () => {
+      for (const [index, name] of left) {
+        // Keys matter most around a post, and a long run tries the other steps too.
+        if (honoursKey && !name.endsWith('post') && !process.env.CRASH_KILLS) continue;
+        const plan = story();
+        expect(await live({ ...plan, dieAt: index + 1 })).toBe('killed');
+        expect(await live(plan)).toBe('done');
+        expectNothingLostOrRepeated(plan, `killed at step ${index + 1}, ${name}`);
+      }
+    };
+    await Promise.all([work(), work()]);
+  });
+
+  it('loses and repeats nothing at random moments under load', async () => {
+    const random = seeded(SEED);
+    for (let kills = 0; kills < KILLS; ) {
+      let number = 0;
+      const message = () => ({ number: ++number, room: `room${Math.floor(random() * 4)}` });
+      const wave = () => Array.from({ length: 1 + Math.floor(random() * 5) }, message);
+      const plan = { folder: newFolder(), waves: Array.from({ length: 40 }, wave), honoursKey, slow: true };
+      // Each life may last longer than the one before, so that a slow machine gets through the traffic too.
+      for (
+        let most = 60;
+        (await live(plan, kills < KILLS ? random() * most : undefined)) === 'killed';
+        most += 10
+      )
+        kills++;
+      expectNothingLostOrRepeated(plan, `seed ${SEED}, after ${kills} kills`);
+    }
+  });
+});

@@ -1,0 +1,40 @@
+import { appendFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** One life of the child. */
+export interface Plan {
+  folder: string;
+  /** Messages come in waves: the next begins during a tool call, or when the agent is idle. */
+  waves: { number: number; room: string }[][];
+  honoursKey: boolean;
+  /** The model, the tool and the server each take a few milliseconds. */
+  slow: boolean;
+  /** The child kills itself at this step, counted from 1. */
+  dieAt?: number;
+}
+
+/** What the world outside the process has seen. */
+export type Entry =
+  | { kind: 'step'; name: string }
+  | { kind: 'acknowledged'; number: number }
+  | { kind: 'tool'; questions: number[] }
+  | { kind: 'post'; room: string; text: string; key: string }
+  | { kind: 'draft'; reason: string; text: string }
+  | { kind: 'problem'; message: string };
+
+const pathIn = (folder: string) => join(folder, 'log.jsonl');
+
+/** One write, which has reached the operating system when it returns and so outlives the process. */
+export function append(folder: string, entry: Entry): void {
+  appendFileSync(pathIn(folder), `${JSON.stringify(entry)}\n`);
+}
+
+export function read<Kind extends Entry['kind']>(
+  folder: string,
+  kind: Kind,
+): Extract<Entry, { kind: Kind }>[] {
+  return readFileSync(pathIn(folder), { encoding: 'utf8', flag: 'a+' })
+    .split('\n')
+    .flatMap((line) => (line ? JSON.parse(line) : []))
+    .filter((entry) => entry.kind === kind);
+}
