@@ -13,7 +13,7 @@ const pause = () => (slow ? setTimeout(2) : setImmediate());
 let steps = 0;
 function step(name: string): void {
   log({ kind: 'step', name });
-  if (++steps === dieAt) process.kill(process.pid, 'SIGKILL');
+  if (++steps === dieAt || name === dieAt) process.kill(process.pid, 'SIGKILL');
 }
 
 const store = sqliteStore(join(folder, 'store'));
@@ -112,6 +112,9 @@ while (unsaid.length > 0) {
   await sayNextWave();
   await framework.runUntilIdle();
 }
+// A post that was cut twice is handed over again after a back-off, which `runUntilIdle` does not wait for.
+while ((await store.due(Number.MAX_SAFE_INTEGER)).scopes.length > 0) await setTimeout(20);
+await framework.runUntilIdle();
 // An event can die with the process, so drafts are read from the store.
 for (const scope of scopes) {
   for (const { value } of await store.entries(scope, ['draft'])) {

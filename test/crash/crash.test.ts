@@ -100,8 +100,9 @@ describe.concurrent.each([
   { server: 'a plain server', honoursKey: false },
   { server: 'a server that honours keys', honoursKey: true },
 ])('kill -9, with $server', { timeout: TIMEOUT }, ({ honoursKey }) => {
+  const story = () => ({ folder: newFolder(), waves: STORY, honoursKey, slow: false });
+
   it('loses and repeats nothing at any step of a turn', async () => {
-    const story = () => ({ folder: newFolder(), waves: STORY, honoursKey, slow: false });
     const whole = story();
     await live(whole);
     expectNothingLostOrRepeated(whole, 'with no kill');
@@ -120,6 +121,15 @@ describe.concurrent.each([
       }
     };
     await Promise.all([work(), work()]);
+  });
+
+  it('loses and repeats nothing when the recovery is killed too', async () => {
+    const plan = story();
+    for (const dieAt of ['after a tool', 'after a request', 'before a post', 'before a post']) {
+      expect(await live({ ...plan, dieAt })).toBe('killed');
+    }
+    expect(await live(plan)).toBe('done');
+    expectNothingLostOrRepeated(plan, 'killed four times in a row');
   });
 
   it('loses and repeats nothing at random moments under load', async () => {

@@ -9,8 +9,8 @@ export interface Plan {
   honoursKey: boolean;
   /** The model, the tool and the server each take a few milliseconds. */
   slow: boolean;
-  /** The child kills itself at this step, counted from 1. */
-  dieAt?: number;
+  /** The child kills itself at the step with this number, counted from 1, or at the first with this name. */
+  dieAt?: number | string;
 }
 
 /** What the world outside the process has seen. */
