@@ -103,12 +103,17 @@ export class Asks {
     }
   }
 
-  /** The wake of a running turn stays until that turn has ended, which it does on seeing that nobody waits. */
+  /**
+   * The wake of a running turn stays until that turn has ended. It loses its `ask` at once, so that neither a
+   * repeat of its id nor a restart takes it up.
+   */
   #withdraw(wake: Wake): void {
     const conversation = this.#conversation;
     const error = new EarshotError('aborted', 'The caller of the ask has gone.');
-    if (conversation.turn.value?.wakes.includes(wake.id)) conversation.running?.cancel(error);
-    else this.reject(wake, error);
+    if (conversation.turn.value?.wakes.includes(wake.id)) {
+      conversation.wakes.add({ ...wake, ask: undefined });
+      conversation.running?.cancel(error);
+    } else this.reject(wake, error);
     conversation.changed();
   }
 

@@ -11,7 +11,7 @@ export interface Channel {
 }
 
 /** What would end a name in a marker or a header, or split it in the wrong place. */
-const SPECIAL = /[\s\p{Cc}%/:[\]"]/gu;
+const SPECIAL = /[\s\p{Cc}%/:,[\]"]/gu;
 
 const encode = (id: string) => id.toWellFormed().replace(SPECIAL, encodeURIComponent);
 
@@ -59,19 +59,25 @@ export class ChannelNames {
   /** The shortest name that `match` takes back to exactly this destination. It is one word. */
   nameOf({ serverId, channelId, threadId }: Destination): string {
     const label = this.get(serverId, channelId)?.label;
+    const thread = threadId === undefined ? '' : `/${encode(threadId)}`;
     const plain =
-      label && label.length <= 100 && encode(label) === label && this.#named(`#${label}`).length === 1;
-    const name = plain ? `#${label}` : addressOf(serverId, channelId);
-    return threadId === undefined ? name : `${name}/${encode(threadId)}`;
+      label &&
+      label.length <= 100 &&
+      encode(label) === label &&
+      this.match(`#${label}${thread}`).length === 1;
+    return (plain ? `#${label}` : addressOf(serverId, channelId)) + thread;
   }
 
   /** Every destination that `name` could mean. */
   match(name: string): Destination[] {
-    const whole = this.#named(name);
+    const whole = this.#named(name).map(({ serverId, id }) => destination(serverId, id));
     const slash = name.lastIndexOf('/');
-    if (whole.length > 0 || slash < 1) return whole.map(({ serverId, id }) => destination(serverId, id));
+    if (slash < 1) return whole;
+    const parent = name.slice(0, slash);
     const threadId = decode(name.slice(slash + 1)) || undefined;
-    return this.#named(name.slice(0, slash)).map(({ serverId, id }) => destination(serverId, id, threadId));
+    const threads = this.#named(parent).map(({ serverId, id }) => destination(serverId, id, threadId));
+    // A label or an id with a slash in it must not capture the name of another channel's thread.
+    return this.#byAddress.has(parent) ? threads : [...whole, ...threads];
   }
 
   #named(name: string): Channel[] {

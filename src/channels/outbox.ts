@@ -212,7 +212,7 @@ export class Outbox {
     const delivered = outcome.outcome === 'delivered';
     conversation.announce('publish:settled', {
       key: keyOf(post),
-      destination: post.to,
+      destination: { ...post.to },
       delivered,
       ...outcome,
     });

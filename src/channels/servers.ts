@@ -14,6 +14,8 @@ export class Servers {
   readonly all: readonly ChannelServer[];
   readonly #runtime: Runtime;
   #started: readonly ChannelServer[] = [];
+  /** Each ends one `publish` that its server has not answered. */
+  readonly #unanswered = new Set<(attempt: Attempt) => void>();
 
   constructor(runtime: Runtime, all: readonly ChannelServer[]) {
     this.#runtime = runtime;
@@ -42,8 +44,23 @@ export class Servers {
     return this.#each('stop', async (server) => server.stop?.());
   }
 
+  /** Stops waiting for posts, whose time limits would keep a stopped process alive. */
+  abandon(): void {
+    for (const end of this.#unanswered) end({ outcome: 'unknown', reason: 'the host stopped' });
+  }
+
   /** Never rejects. */
-  async publish(serverId: string, post: OutgoingPost): Promise<Attempt> {
+  publish(serverId: string, post: OutgoingPost): Promise<Attempt> {
+    return new Promise((end) => {
+      this.#unanswered.add(end);
+      void this.#attempt(serverId, post).then((attempt) => {
+        this.#unanswered.delete(end);
+        end(attempt);
+      });
+    });
+  }
+
+  async #attempt(serverId: string, post: OutgoingPost): Promise<Attempt> {
     const server = this.get(serverId);
     if (!server) return { outcome: 'refused', reason: `the host no longer has the server "${serverId}"` };
     try {

@@ -79,7 +79,9 @@ export class Speech {
   /** Models write `>>>#room: text` as readily as `>>>#room text`. */
   #resolve(conversation: Conversation, target: string): Resolved {
     const exact = this.#rooms.resolve(conversation, target);
-    return exact.to || !/[:,]$/.test(target) ? exact : this.#rooms.resolve(conversation, target.slice(0, -1));
+    // Any word passes for a thread's id, so only a channel's own name can vouch for the mark.
+    const whole = !/[:,]$/.test(target) || (exact.to && exact.to.threadId === undefined);
+    return whole ? exact : this.#rooms.resolve(conversation, target.slice(0, -1));
   }
 
   #isAddress(word: string): boolean {

@@ -10,12 +10,15 @@ export class AskStream implements AsyncIterableIterator<StreamEvent> {
   readonly #left = new Cancel();
   #events: StreamEvent[] = [];
   #read = 0;
+  #streamed = false;
   #end: { error: unknown } | 'done' | undefined;
   #waiting: (() => void)[] = [];
 
   constructor(ask: (watcher: Watcher) => Promise<Answer>) {
     ask({ onProgress: (progress) => this.#push(progress), left: this.#left }).then(
       (answer) => {
+        // An answer that was kept, or that another turn gave, came with no deltas.
+        if (!this.#streamed && answer.text) this.#push({ type: 'delta', text: answer.text });
         this.#push({ type: 'done', ...answer });
         this.#close('done');
       },
@@ -55,6 +58,7 @@ export class AskStream implements AsyncIterableIterator<StreamEvent> {
   }
 
   #push(event: StreamEvent): void {
+    this.#streamed ||= event.type === 'delta';
     if (!this.#end) this.#events.push(event);
     this.#wake();
   }

@@ -84,6 +84,7 @@ export class Supervisor {
       runtime.events.emit('error', { error: failure('gate-failed', 'The gate was not disposed of', cause) });
     }
     await this.#bounded(directory.close());
+    servers.abandon();
     await runtime.store.close();
   }
 

@@ -3,6 +3,7 @@ import { noteSpoke } from '../channels/speech.js';
 import type { ToolCallBlock } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
 import { type Call, type Outcome, refused } from '../tools/call.js';
+import { endTurn } from './ending.js';
 import type { Turn } from './turn.js';
 
 const CUT_BY_RESTART = refused(
@@ -77,7 +78,10 @@ async function finishCalls(
   }
   if (running.length > 0) await conversation.runtime.activity.except(Promise.all(running));
   if (turn.cancel.reason) throw turn.cancel.reason;
-  return closeRound(turn, calls);
+  const ended = closeRound(turn, calls);
+  // In the commit that closes the round, or a crash in between would resume a turn that is over.
+  if (ended) endTurn(turn, { kind: 'done' });
+  return ended;
 }
 
 function resultOf({ id }: Call, { content, isError, effect }: Outcome): CallResult {

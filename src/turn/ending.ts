@@ -47,7 +47,7 @@ function finish(turn: Turn, taken: readonly Wake[], kind: 'done' | 'refused' | '
     // Its write did not fit, so it has yet to have its turn.
     if (wakes.whereIs(wake) === 'unread') continue;
     spend(turn, wake);
-    if (wake.ask) asks.resolve(wake, answer(0));
+    if (wake.locus?.kind === 'ask') asks.resolve(wake, answer(0));
   }
   if (state.said.length === 0) return;
   for (const wake of wakes.values()) {
@@ -69,7 +69,10 @@ function fail(turn: Turn, taken: readonly Wake[], cause: unknown): void {
   }
   // One such wake per locus is enough, however many turns fail.
   const retry = plainWake('an earlier turn here that failed', conversation.runtime.clock.now(), locus);
-  conversation.wakes.add({ ...retry, id: `retry:${locusKey(locus)}` });
+  // The turn's own wakes may be dropped as heard. A wake names one author, and one must not stand for several.
+  const [author, another] = turn.state.askedBy;
+  const write = { author: another ? undefined : author, context: turn.context };
+  conversation.wakes.add({ ...retry, id: `retry:${locusKey(locus)}`, write });
 }
 
 /** The wakes are spent and callers are rejected, but a write that the turn never read keeps its wake. */
@@ -78,7 +81,7 @@ function breakOff(turn: Turn, taken: readonly Wake[], error: Error): void {
   for (const wake of taken) {
     const unread = wakes.whereIs(wake) === 'unread';
     if (!unread) spend(turn, wake);
-    if (!wake.ask) continue;
+    if (wake.locus?.kind !== 'ask') continue;
     asks.reject(wake, error);
     if (!unread && turn.prepared)
       turn.notice('[api] That caller has gone without an answer. Do not answer it anywhere else.');

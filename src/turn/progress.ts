@@ -1,6 +1,7 @@
-import type { Progress } from '../agent/asks.js';
+import type { Caller, Progress } from '../agent/asks.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Locus } from '../core/destination.js';
+import { isBlank } from '../core/text.js';
 
 /** Between the prose of two rounds in the answer to an `ask`. */
 export const ROUND_BREAK = '\n\n';
@@ -16,12 +17,19 @@ export class ProgressFeed {
   #sent = '';
   #withheld = '';
   #frozen = false;
-  #lead: string;
+  #lineIsBlank = true;
+  /** The answer as of the last round, from which a caller who joins late catches up. */
+  #answer: string;
+  readonly #told = new WeakSet<Caller>();
 
-  constructor(conversation: Conversation, locus: Locus, hasSpoken: boolean) {
+  constructor(conversation: Conversation, locus: Locus, said: readonly { text: string }[]) {
     this.#conversation = conversation;
     this.#askId = locus.kind === 'ask' ? locus.id : undefined;
-    this.#lead = hasSpoken ? ROUND_BREAK : '';
+    this.#answer = said.map(({ text }) => text).join(ROUND_BREAK);
+  }
+
+  get #lead(): string {
+    return this.#answer ? ROUND_BREAK : '';
   }
 
   delta(text: string): void {
@@ -30,7 +38,7 @@ export class ProgressFeed {
     this.#withheld = '';
     if (clear.includes('>')) {
       // One character stands for the line so far: whether it is blank is all that matters.
-      const line = /\S/.test(this.#sent.slice(this.#sent.lastIndexOf('\n') + 1)) ? '.' : ' ';
+      const line = this.#lineIsBlank ? ' ' : '.';
       const marker = MAYBE_MARKER.exec(line + clear);
       if (marker) {
         const at = Math.max(0, marker.index - 1);
@@ -49,7 +57,8 @@ export class ProgressFeed {
       this.#sent = '';
     }
     if (text.length > this.#sent.length) this.#send(text.slice(this.#sent.length));
-    if (text) this.#lead = ROUND_BREAK;
+    if (text) this.#answer += this.#lead + text;
+    this.#lineIsBlank = true;
     this.#sent = '';
     this.#withheld = '';
     this.#frozen = false;
@@ -57,11 +66,18 @@ export class ProgressFeed {
 
   tell(progress: Progress): void {
     if (this.#askId === undefined) return;
-    for (const caller of this.#conversation.asks.callersOf(this.#askId) ?? []) caller.onProgress?.(progress);
+    for (const caller of this.#conversation.asks.callersOf(this.#askId) ?? []) {
+      const missed = !this.#told.has(caller) && this.#answer + (this.#sent && this.#lead + this.#sent);
+      this.#told.add(caller);
+      if (missed) caller.onProgress?.({ type: 'delta', text: missed });
+      caller.onProgress?.(progress);
+    }
   }
 
   #send(text: string): void {
     this.tell({ type: 'delta', text: this.#sent ? text : this.#lead + text });
     this.#sent += text;
+    const start = text.lastIndexOf('\n') + 1;
+    this.#lineIsBlank = (start > 0 || this.#lineIsBlank) && isBlank(text.slice(start));
   }
 }

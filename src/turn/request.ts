@@ -66,9 +66,10 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
 
   const read = async (finished: (response: Response) => void) => {
     const builder = new ResponseBuilder(responseChars);
-    for await (const event of agent.membrane.stream(request)) {
+    for await (const given of agent.membrane.stream(request)) {
       if (cancel.reason) return;
       heardAt = clock.now();
+      const event = builder.onItsLine(given);
       const response = builder.add(event);
       if (event.type === 'text') turn.progress.delta(event.text);
       if (response) return finished(response);

@@ -21,6 +21,14 @@ export class ResponseBuilder {
     this.#charsLeft = maxChars;
   }
 
+  /** Text that resumes after a call begins a line, so that a marker at its start still counts. */
+  onItsLine(event: MembraneEvent): MembraneEvent {
+    const { content, prose } = this.#response;
+    if (event.type !== 'text' || typeof event.text !== 'string') return event;
+    const resumes = content.at(-1)?.type === 'tool-call' && prose !== '' && !prose.endsWith('\n');
+    return resumes ? { type: 'text', text: `\n${event.text}` } : event;
+  }
+
   /** Returns the response once it is finished, or has grown too long. */
   add(event: MembraneEvent): Response | undefined {
     const response = this.#response;

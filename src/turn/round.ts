@@ -11,8 +11,8 @@ import { request } from './request.js';
 import { portable, type Response } from './response.js';
 import type { Turn } from './turn.js';
 
-/** How a round leaves its turn. */
-export type Next = 'again' | 'done' | 'refused' | 'limit';
+/** How a round leaves its turn. With `ended`, one of its calls has already ended it. */
+export type Next = 'again' | 'ended' | 'done' | 'refused' | 'limit';
 
 /** Hears what has come, and makes one request. */
 export async function askModel(turn: Turn): Promise<{ response: Response; reading: Reading }> {
@@ -63,7 +63,7 @@ export function act(turn: Turn, response: Response, reading: Reading): Next | Pr
   });
   return calls.length === 0
     ? 'done'
-    : runCalls(turn, calls, reading).then((ended) => (ended ? 'done' : 'again'));
+    : runCalls(turn, calls, reading).then((ended) => (ended ? 'ended' : 'again'));
 }
 
 function record(turn: Turn, content: readonly Block[]): Block[] {

@@ -27,10 +27,11 @@ export async function runTurn(parts: TurnParts, conversation: Conversation, plan
 async function runRounds(turn: Turn, resumed: boolean): Promise<void> {
   const { conversation, cancel } = turn;
   const { limits } = conversation.agent;
+  const channel = channelOf(turn.locus);
   countAttempt(turn);
   conversation.announce('turn:started', {
     turn: turn.id,
-    locus: channelOf(turn.locus),
+    locus: channel && { ...channel },
     reason: turn.state.reason,
     resumed,
   });
@@ -39,12 +40,13 @@ async function runRounds(turn: Turn, resumed: boolean): Promise<void> {
   if (cancel.reason) throw cancel.reason;
 
   const { open } = turn.state;
-  let next: Next = open && (await resumeCalls(turn, open)) ? 'done' : 'again';
+  let next: Next = open && (await resumeCalls(turn, open)) ? 'ended' : 'again';
   while (next === 'again' && turn.state.rounds < limits.roundsPerTurn) {
     const { response, reading } = await askModel(turn);
     const acting = act(turn, response, reading);
     next = acting instanceof Promise ? await acting : acting;
   }
+  if (next === 'ended') return;
   if (next === 'again') conversation.announce('limit:reached', { limit: 'roundsPerTurn' });
   endTurn(turn, { kind: next === 'again' ? 'limit' : next });
 }
@@ -75,7 +77,7 @@ function countAttempt(turn: Turn): void {
   const { conversation, locus, cancel } = turn;
   const { attempts } = turn.state;
   turn.update({ attempts: attempts + 1 });
-  if (locus.kind === 'ask' && conversation.asks.callersOf(locus.id)?.size === 0) {
+  if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {
     cancel.cancel(new EarshotError('aborted', 'The caller of the ask has gone.'));
   } else if (attempts >= conversation.agent.limits.turnAttempts) {
     const message = `A turn of agent "${conversation.agent.name}" was cut by ${attempts} crashes and is given up. Later messages get turns as usual.`;

@@ -38,7 +38,7 @@ export class Turn {
     const { id, locus, said, wakes } = this.state;
     this.id = id;
     this.locus = locus;
-    this.progress = new ProgressFeed(conversation, locus, said.length > 0);
+    this.progress = new ProgressFeed(conversation, locus, said);
     this.context = wakes
       .map((wake) => conversation.wakes.get(wake)?.write?.context)
       .find((context) => context !== undefined);
