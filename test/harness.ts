@@ -77,6 +77,9 @@ export async function world(script = [], given = {}) {
       await start(changes);
     },
 
+    /** The process dies this instant, even inside `beforeCommit`. Follow it with `crash`. */
+    die: () => life.die(),
+
     /** As `restart`, but the process dies: nothing more is stored, fired or emitted by it. */
     async crash({ downMs = 0, ...changes } = {}) {
       life.die();
