@@ -42,6 +42,16 @@ export class Timers {
     if (this.#running) this.#alarm.set(this.next);
   }
 
+  /** Returns a function that puts the timer with this id back as it is now, set or not. */
+  checkpoint(id: string): () => void {
+    const timer = this.#table.get(id);
+    return () => {
+      if (timer) this.#table.set(id, timer);
+      else this.#table.delete(id);
+      if (this.#running) this.#alarm.set(this.next);
+    };
+  }
+
   /** Fires those that came due while the conversation was not loaded. */
   start(): void {
     this.#running = true;

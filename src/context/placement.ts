@@ -37,12 +37,19 @@ export async function placeInbox(
   const { room } = window.style;
   const here = locusKey(turn.locus);
   const lanes = turn.locus.kind === 'ask' ? [here, STEER_LANE, OPEN_LANE] : [here, OPEN_LANE];
+  const starting = turn.rounds === 0;
+  const own = starting ? turn.wakes.flatMap((id) => conversation.wakes.get(id) ?? []) : [];
+  const ownRows = own
+    .map((wake) => conversation.wakes.whereIs(wake))
+    .filter((where) => typeof where === 'number');
+  await window.recall(ownRows);
+  const directWeight = Math.ceil(room * SHARE.direct * CHARS_PER_TOKEN);
   const unread = await conversation.inbox.read({
     lanes,
-    directWeight: Math.ceil(room * SHARE.direct * CHARS_PER_TOKEN),
+    directWeight,
     backlogWeight: Math.ceil(room * BACKLOG_SHARE * CHARS_PER_TOKEN),
   });
-  if (unread.direct.length + unread.backlogCount === 0) return [];
+  if (unread.direct.length + unread.backlogCount === 0 && !starting) return [];
 
   let space = room * RESERVED_SHARE - window.reserved(neededRows(conversation, turn));
   const hinted = new Set<string>();
@@ -63,9 +70,12 @@ export async function placeInbox(
     return chosen;
   };
 
-  // A turn always begins by reading something, so a full window cannot make turns spin.
-  const starting = turn.rounds === 0;
-  const direct = choose(unread.direct, Math.min(space, room * SHARE.direct), starting);
+  // A turn with no row of its own reads something whatever the space, so a full window cannot make turns spin.
+  const direct = choose(
+    unread.direct,
+    Math.min(space, room * SHARE.direct),
+    starting && ownRows.length === 0,
+  );
   const readsBacklog = starting || space >= room * SHARE.backlog;
   const backlog = readsBacklog
     ? choose(unread.backlog, Math.min(space, room * BACKLOG_SHARE - 50), false)
@@ -75,6 +85,14 @@ export async function placeInbox(
     const through = unread.backlog[backlog.length]?.seq ?? (backlog.at(-1)?.seq ?? 1) - 1;
     window.append({ kind: 'left-out', lanes, through, count: unread.backlogCount - backlog.length }, turn.id);
     conversation.wakes.forgetUnread();
+  }
+  const drained =
+    !leavesOut &&
+    direct.length === unread.direct.length &&
+    direct.reduce((weight, { write }) => weight + write.weight, 0) < directWeight;
+  // A write that is not found below is bound for another locus. Waiting for it would start turn after turn.
+  for (const wake of drained ? own : []) {
+    if (conversation.wakes.whereIs(wake) === 'unread') conversation.wakes.found(wake.id, 'gone');
   }
   return [...direct, ...backlog]
     .sort((a, b) => a.seq - b.seq)

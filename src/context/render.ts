@@ -1,7 +1,13 @@
-import { type Block, type Message, type ToolResultBlock, textBlock } from '../core/blocks.js';
+import {
+  type Block,
+  type Message,
+  type ToolCallBlock,
+  type ToolResultBlock,
+  textBlock,
+} from '../core/blocks.js';
 import type { RowBody, Write } from '../core/records.js';
 import { ADDRESSED, FROM_BOT, FROM_SELF, hasTag } from '../core/tags.js';
-import { plural, quoted, timestamp } from '../core/text.js';
+import { head, plural, quoted, timestamp } from '../core/text.js';
 import { BLOCK_TOKENS, textTokens, tokensOf } from '../core/tokens.js';
 import { type Fitted, fairShare, fit } from './fit.js';
 
@@ -84,8 +90,15 @@ function renderResponse(content: readonly Block[], { room }: Style): Fitted {
   const tokens = tokensOf(content);
   const limit = room * SHARE.response;
   if (tokens <= limit) return { content: [...content], tokens };
-  // Calls and signed reasoning must stay as they are, so only the prose gives way.
-  const rest = content.filter((block) => block.type !== 'text');
+  // Signed reasoning must stay as it is. The prose gives way first, and then the inputs of the largest calls.
+  const whole = content.filter((block) => block.type !== 'text');
+  const share = fairShare(
+    whole.map((block) => tokensOf([block])),
+    limit,
+  );
+  const rest = whole.map((block) =>
+    block.type === 'tool-call' && tokensOf([block]) > share ? withInputCut(block) : block,
+  );
   const restTokens = tokensOf(rest);
   const prose = fit(
     content.filter((block) => block.type === 'text'),
@@ -94,6 +107,15 @@ function renderResponse(content: readonly Block[], { room }: Style): Fitted {
   const calls = rest.filter((block) => block.type === 'tool-call');
   const reasoning = rest.filter((block) => block.type !== 'tool-call');
   return { content: [...reasoning, ...prose.content, ...calls], tokens: restTokens + prose.tokens };
+}
+
+function withInputCut(call: ToolCallBlock): ToolCallBlock {
+  const json = JSON.stringify(call.input);
+  if (json.length <= 200) return call;
+  return {
+    ...call,
+    input: { cut: `The tool got all ${json.length} characters, beginning ${head(json, 100)}` },
+  };
 }
 
 function renderResults(results: readonly ToolResultBlock[], { room, resultChars }: Style): Fitted {

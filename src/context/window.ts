@@ -2,6 +2,7 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Block, Message } from '../core/blocks.js';
 import { destinationKey } from '../core/destination.js';
 import type { Row, RowBody } from '../core/records.js';
+import { FROM_SELF, hasTag } from '../core/tags.js';
 import { type Rendered, render, renderNotice, type Style } from './render.js';
 
 interface Item extends Rendered {
@@ -24,7 +25,7 @@ export class ContextWindow {
   #callIds = new Set<string>();
   /** The key of the place where the model takes its plain text to go. */
   addressee: string | undefined;
-  /** The position of the last row that gives the model something to act on. */
+  /** The position of the last write, or 0 if the agent's own words came after it. */
   lastNews = 0;
   /** The text of the last row, if that is a notice. */
   lastNotice: string | undefined;
@@ -69,6 +70,24 @@ export class ContextWindow {
     return row.position;
   }
 
+  /** Brings back the writes at `positions` that a move pushed out, as far as a window could hold them. */
+  async recall(positions: readonly number[]): Promise<void> {
+    const missing = new Set(positions.filter((position) => !this.#items.has(position)));
+    if (missing.size === 0) return;
+    const { scope, runtime, journal, window } = this.#conversation;
+    const items = [...this.#items.values()];
+    let tokens = 0;
+    await journal.commit();
+    for (const position of missing) {
+      const [row] = tokens < this.style.room ? await runtime.store.rows(scope, position, position) : [];
+      if (!row) break;
+      const item = { ...render(row, this.style), position, joins: row.joins ?? false };
+      items.push(item);
+      tokens += item.tokens;
+    }
+    this.#showOnly(items, window.value.from);
+  }
+
   hasCallId(id: string): boolean {
     return this.#callIds.has(id);
   }
@@ -79,7 +98,8 @@ export class ContextWindow {
     let tokens = 0;
     for (let position = answered + 1; position <= end; position++)
       tokens += this.#items.get(position)?.tokens ?? 0;
-    for (const position of needed) if (position <= answered) tokens += this.#items.get(position)?.tokens ?? 0;
+    for (const position of new Set(needed))
+      if (position <= answered) tokens += this.#items.get(position)?.tokens ?? 0;
     return tokens;
   }
 
@@ -119,9 +139,12 @@ export class ContextWindow {
       tokens += item.tokens;
     }
     extend(room / 2, 0);
+    this.#showOnly([...kept.values()], from);
+  }
 
-    const items = [...kept.values()].sort((a, b) => a.position - b.position);
-    window.update({
+  #showOnly(items: Item[], from: number): void {
+    items.sort((a, b) => a.position - b.position);
+    this.#conversation.window.update({
       from,
       kept: items.map(({ position }) => position).filter((position) => position < from),
     });
@@ -139,11 +162,11 @@ export class ContextWindow {
   }
 
   #read(row: Row, { role, content, tokens }: Rendered): Item {
-    if (row.kind !== 'write' || row.write.source !== 'receipt')
-      this.lastNews = row.kind === 'response' ? 0 : row.position;
+    if (row.kind === 'response') this.lastNews = 0;
     this.lastNotice = row.kind === 'notice' ? row.text : undefined;
     if (row.kind === 'write' && row.write.source !== 'receipt') {
       const { source, channel, id } = row.write;
+      this.lastNews = hasTag(row.write, FROM_SELF) ? 0 : row.position;
       if (source === 'api') this.addressee = `ask:${id}`;
       else this.addressee = source === 'message' && channel ? destinationKey(channel.to) : undefined;
     }

@@ -2,7 +2,7 @@ import { after, type Clock, systemClock } from '../core/clock.js';
 import type { Destination } from '../core/destination.js';
 import { clampSelfWake } from '../core/self-wake.js';
 import type { Author } from '../core/server.js';
-import { AMBIENT, FROM_SELF } from '../core/tags.js';
+import { AMBIENT, closeTags, FROM_SELF } from '../core/tags.js';
 import { plural, quoted, timestamp } from '../core/text.js';
 
 /** Where a write went. `addMessage` fills it at once, and `requestInference` takes it to mark the wake. */
@@ -67,7 +67,7 @@ export const SELF_WAKE_REASON = 'your self-wake timer';
 export function defaultVerdict({ tags }: GateEvent, otherwise?: GateConfig['default']): GateVerdict {
   if (tags.includes(FROM_SELF)) return { trigger: false, policy: 'from-self' };
   if (otherwise) return { trigger: otherwise === 'always', policy: 'default' };
-  return tags.includes(AMBIENT)
+  return closeTags(tags).includes(AMBIENT)
     ? { trigger: false, policy: 'ambient' }
     : { trigger: true, policy: 'default' };
 }

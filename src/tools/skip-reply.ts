@@ -1,5 +1,6 @@
 import { channelOf } from '../core/destination.js';
-import { MAX_SELF_WAKE, MIN_SELF_WAKE } from '../core/self-wake.js';
+import type { Reading } from '../core/records.js';
+import { MAX_SELF_WAKE, MIN_SELF_WAKE, SELF_WAKE_TIMER } from '../core/self-wake.js';
 import { abridge, plural } from '../core/text.js';
 import type { EventGate } from '../gate/event-gate.js';
 import { nameValue, readSkipReplyWake, skipReplyWakeRefusal } from '../wake/skip-reply-wake.js';
@@ -22,6 +23,8 @@ const wakeInSeconds = {
 /** Its input meets no schema: `readSkipReplyWake` is the only judge of it. */
 export function skipReply(gate: EventGate | undefined): Runnable {
   const properties = gate ? { reason, wake_in_seconds: wakeInSeconds } : { reason };
+  // Of a round's accepted calls the last decides, so each first takes back what the one before it armed.
+  const takeBack = new WeakMap<Reading, () => void>();
   return {
     definition: { name: SKIP_REPLY, description: DESCRIPTION, inputSchema: { type: 'object', properties } },
     repeatable: true,
@@ -36,7 +39,9 @@ export function skipReply(gate: EventGate | undefined): Runnable {
       }
       const ended = 'Your turn ended with nothing sent.';
       if (!reading) return succeeded(`${ended} This call was made outside a turn, so no wake was set.`);
+      takeBack.get(reading)?.();
       if (!gate || wake.kind !== 'wake') return succeeded(ended, { effect: 'ends-turn' });
+      takeBack.set(reading, conversation.timers.checkpoint(SELF_WAKE_TIMER));
       const seconds = gate.armSelfWake(conversation.agent.name, wake.seconds, {
         conversation: conversation.key,
         locus: channelOf(locus) ?? 'host',
