@@ -30,6 +30,8 @@ export interface Words {
 interface Desk {
   /** The destinations that a post is being handed to. Each gets one at a time, in order. */
   busy: Set<string>;
+  /** The ids of each destination's posts, oldest first. Settled ones are dropped when they come up. */
+  queues: Map<string, Set<string>>;
   waiters: Map<string, (outcome: PostOutcome) => void>;
   /** Rings for the next retry. */
   alarm: Alarm;
@@ -81,6 +83,7 @@ export class Outbox {
       // Only a call of the cut turn comes back for its outcome.
       const post = stored.awaited && !stored.reading ? { ...stored, awaited: false } : stored;
       if (post !== stored) conversation.posts.set(post.id, post);
+      this.#lineUp(conversation, post.id, post.to);
       if (post.state !== 'handed') continue;
       this.#advance(conversation, post, {
         outcome: 'unknown',
@@ -110,19 +113,28 @@ export class Outbox {
       locus,
       awaited,
     });
+    this.#lineUp(conversation, id, to);
     this.#pump(conversation);
+  }
+
+  #lineUp(conversation: Conversation, id: string, to: Destination): void {
+    const { queues } = this.#desk(conversation);
+    const key = destinationKey(to);
+    queues.set(key, (queues.get(key) ?? new Set()).add(id));
   }
 
   /** Hands over the first post of each destination that is free. */
   #pump(conversation: Conversation): void {
-    if (conversation.state !== 'active' || conversation.posts.size === 0) return;
-    const { busy, alarm } = this.#desk(conversation);
+    if (conversation.state !== 'active') return;
+    const { busy, queues, alarm } = this.#desk(conversation);
     const now = conversation.runtime.clock.now();
-    const blocked = new Set(busy);
-    for (const post of conversation.posts.values()) {
-      const key = destinationKey(post.to);
-      if (blocked.has(key)) continue;
-      blocked.add(key);
+    for (const [key, ids] of queues) {
+      if (busy.has(key)) continue;
+      const post = firstOf(conversation, ids);
+      if (!post) {
+        queues.delete(key);
+        continue;
+      }
       if (post.notBefore > now) {
         alarm.setNoLaterThan(post.notBefore);
         continue;
@@ -266,6 +278,7 @@ export class Outbox {
     if (!desk) {
       desk = {
         busy: new Set(),
+        queues: new Map(),
         waiters: new Map(),
         alarm: conversation.newAlarm(() => this.#pump(conversation)),
       };
@@ -273,6 +286,15 @@ export class Outbox {
     }
     return desk;
   }
+}
+
+function firstOf({ posts }: Conversation, ids: Set<string>): Post | undefined {
+  for (const id of ids) {
+    const post = posts.get(id);
+    if (post) return post;
+    ids.delete(id);
+  }
+  return undefined;
 }
 
 const keyOf = ({ id, sent }: Post) => `${id}.${sent}`;

@@ -25,10 +25,12 @@ test.each([
 });
 
 test('words written before a message was read do not answer it, however late they land', async () => {
-  const hold = new Latch();
-  const script = [call('work', {}, { text: '>>>#random Early.' }), skip(), 'Noon.'];
+  const [hold, reading] = [new Latch(), new Latch()];
+  const script = [call('work', {}, { text: '>>>#random Early.' }), skip({}, { hold: reading }), 'Noon.'];
   const w = await interrupted(script, ({ chat }) => chat.delayNext({ hold }));
   hold.release();
+  await w.settle();
+  reading.release();
   await w.idle();
 
   expect(w.posts()).toEqual(['random: Early.', 'random: Noon.']);

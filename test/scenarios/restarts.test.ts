@@ -43,6 +43,19 @@ test('after a crash a post in flight is not repeated, and one that waited behind
   expect(w.requests[2].addedText).toContain('may have been delivered');
 });
 
+test.fails('a send that a crash cut reports what the outbox knows, even if its channel has been renamed', async () => {
+  const w = await world([publish({ channelId: '#random', content: 'Hi.' }), skip()], { fallback: skip() });
+  w.chat.loseNext({ landed: true, hang: true });
+  await w.say('general', 'Go.');
+  await w.settle();
+  w.chat.register([{ id: 'random', label: 'lounge' }]);
+  await w.crash();
+  await w.idle();
+
+  expect(w.posts()).toEqual(['random: Hi.']);
+  expect(w.requests[1].addedText).toContain('may have been delivered');
+});
+
 test('a turn that three crashes cut is given up, and new messages get answers', async () => {
   const w = await world([...Array(3).fill({ hold: new Latch() }), 'Hello.']);
   await w.say('general', 'Poison.');
@@ -56,6 +69,18 @@ test('a turn that three crashes cut is given up, and new messages get answers', 
   expect(w.events('error').map(({ error }) => error.code)).toEqual(['turn-given-up']);
   expect(w.requests[3].text.match(/crash|restart/g)).toHaveLength(1);
   expect(w.posts()).toEqual(['general: Hello.']);
+});
+
+test('a resumed turn that dies before its first request still counts as an attempt', async () => {
+  const w = await world([{ hold: new Latch() }]);
+  await w.say('general', 'Poison.');
+  await w.settle();
+  for (const systemPrompt of [w.die, w.die, 'You help.']) {
+    await w.crash({ agent: { systemPrompt } });
+    await w.settle();
+  }
+
+  expect(w.events('error').map(({ error }) => error.code)).toEqual(['turn-given-up']);
 });
 
 test('clean stops never add up to giving a turn up', async () => {
