@@ -23,6 +23,8 @@ export class ContextWindow {
   #messages: { role: Message['role']; content: Block[] }[] = [];
   #tokens = 0;
   #callIds = new Set<string>();
+  /** The rows that a starting turn is for, until its first request. */
+  #recalled: readonly number[] = [];
   /** The key of the place where the model takes its plain text to go. */
   addressee: string | undefined;
   /** The position of the last write, or 0 if the agent's own words came after it. */
@@ -72,6 +74,7 @@ export class ContextWindow {
 
   /** Brings back the writes at `positions` that a move pushed out, as far as a window could hold them. */
   async recall(positions: readonly number[]): Promise<void> {
+    this.#recalled = positions;
     const missing = new Set(positions.filter((position) => !this.#items.has(position)));
     if (missing.size === 0) return;
     const { scope, runtime, journal, window } = this.#conversation;
@@ -106,6 +109,7 @@ export class ContextWindow {
   /** The messages of the next request. If the window must move, it keeps the rows at `needed`, first come first. */
   messages(needed: () => Iterable<number>): Message[] {
     if (this.#tokens > this.style.room) this.#move(needed());
+    this.#recalled = [];
     return this.#messages.slice();
   }
 
@@ -130,14 +134,20 @@ export class ContextWindow {
         from = first;
       }
     };
+    const keep = (positions: Iterable<number>) => {
+      for (const position of positions) {
+        const item = this.#items.get(position);
+        if (!item || kept.has(position) || tokens + item.tokens > room) continue;
+        kept.set(position, item);
+        tokens += item.tokens;
+      }
+    };
 
+    // What a turn starts for counts for more than how the turn before it ended.
+    extend(room, Math.max(watermarks.answered, run.findLast(({ role }) => role !== 'user')?.position ?? 0));
+    keep(this.#recalled);
     extend(room, watermarks.answered);
-    for (const position of needed) {
-      const item = this.#items.get(position);
-      if (!item || kept.has(position) || tokens + item.tokens > room) continue;
-      kept.set(position, item);
-      tokens += item.tokens;
-    }
+    keep(needed);
     extend(room / 2, 0);
     this.#showOnly([...kept.values()], from);
   }

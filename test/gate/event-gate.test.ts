@@ -152,12 +152,9 @@ describe('a subclass', () => {
 
 describe("the framework's hooks", () => {
   async function hooked(script, options) {
-    let hooks;
-    const gate = (given) => {
-      hooks = given;
-      return new EventGate(given);
-    };
-    return { w: await world(script, { gate, ...options }), hooks };
+    const gate = vi.fn((hooks) => new EventGate(hooks));
+    const w = await world(script, { gate, ...options });
+    return { w, hooks: gate.mock.calls[0][0] };
   }
 
   test.each([

@@ -182,6 +182,18 @@ describe('a full window', () => {
     expect(largest(w)).toBeLessThanOrEqual(WINDOW);
   });
 
+  test('a waiting message counts for more than the last round of the turn before its own', async () => {
+    const calls = [{ name: 'dump', input: { tokens: WINDOW } }, { name: 'skip_reply' }];
+    const w = await small([call('work'), { text: words(WINDOW), calls }, 'Noon.']);
+    await w.say('general', 'Work.');
+    await w.work.reached;
+    await w.say('random', `When is lunch? ${words(WINDOW)}`);
+    w.work.release();
+    await w.idle();
+
+    expect(w.requests[2].text).toContain('When is lunch?');
+  });
+
   test('a window too small for the prompt is reported with the size that it needs', async () => {
     const w = await world([], { agent: { contextTokens: 100 } });
 
