@@ -115,3 +115,14 @@ test('many conversations at once are all answered when none may stay idle', asyn
   expect(w.requests.every(({ continues }) => continues)).toBe(true);
   expect(w.events('error')).toEqual([]);
 });
+
+test.fails('a view from getAgent keeps up with a conversation that is loaded and unloaded again', async () => {
+  const w = await forgetful([]);
+  const agent = await w.framework.getAgent('helper');
+  await w.settle();
+  await w.crowdOut();
+  await w.ask('Hello?').then(w.idle);
+  await w.crowdOut();
+
+  expect(agent.getAnsweredWatermark()).toBeGreaterThan(0);
+});

@@ -142,6 +142,15 @@ describe('a full window', () => {
     expect(w.drops()).toEqual([...Array(300).fill('heard'), 'answered']);
   });
 
+  test('a flood of ambient wakes is spent by one turn, the left-out ones too', async () => {
+    const w = await small([skip()], { gate: false, fallback: { fail: new Error('One turn too many.') } });
+    await Promise.all(Array.from({ length: 300 }, () => w.say('random', words(30), { ambient: true })));
+    await w.idle();
+
+    expect(w.requests[0].text).toContain('earlier messages');
+    expect([w.outcomes(), w.drops()]).toEqual([['silent'], []]);
+  });
+
   test('addressed messages that do not fit wait with their wakes, oldest first', async () => {
     const w = await small([], { fallback: 'Noted.' });
     const names = Array.from({ length: 12 }, (_, n) => `question-${n}`);
