@@ -2,8 +2,7 @@ import assert from 'node:assert/strict';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { AgentFramework, type EventName, type FrameworkEvents, type OutgoingPost, tool } from 'earshot';
+import { AgentFramework, type OutgoingPost, tool } from 'earshot';
 import { Latch, MockChannelServer, MockMembrane } from 'earshot/testing';
 import { pino } from 'pino';
 
@@ -33,7 +32,8 @@ type Stage = Awaited<ReturnType<typeof openStage>>;
 /** A framework with a model and a chat of its own, so that only the store outlives it. */
 async function openStage(storePath: string) {
   const chat = new PrintedChat();
-  const model = new MockMembrane();
+  // A request that the script did not expect is reported by `assertDone`, after which the store is cleared away.
+  const model = new MockMembrane([], { onViolation() {} });
   const build = new Latch();
   const framework = await AgentFramework.create({
     storePath,
@@ -49,30 +49,34 @@ async function openStage(storePath: string) {
   framework.on('wake:dropped', ({ reason }) => note(`wake dropped: already ${reason}`));
   framework.on('turn:ended', ({ outcome, rounds }) => note(`turn ended: ${outcome} (requests: ${rounds})`));
   await framework.start();
-
-  const next = <Name extends EventName>(name: Name) =>
-    Promise.race([
-      new Promise<FrameworkEvents[Name]>((resolve) => framework.on(name, resolve)),
-      sleep(15_000, undefined, { ref: false }).then(() => assert.fail(`No ${name} event came.`)),
-    ]);
-  return { framework, chat, model, build, next };
+  return { framework, chat, model, build };
 }
 
-async function hearMidTurn({ framework, chat, model, build, next }: Stage): Promise<void> {
+/** Resolves once a post has settled, or after 10 s without one. */
+function nextPost(framework: AgentFramework): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, 10_000);
+    framework.on('publish:settled', () => resolve(clearTimeout(timer)));
+  });
+}
+
+async function hearMidTurn({ framework, chat, model, build }: Stage): Promise<void> {
   heading('1. A message that comes during a tool call is answered in the same turn.');
   model.add({ calls: [{ name: 'check_builds' }] }, 'Main is green, and so is the release branch.');
-  const dropped = next('wake:dropped');
+  const dropped: string[] = [];
+  framework.on('wake:dropped', ({ reason }) => dropped.push(reason));
   await chat.type('ada', 'Is main green?');
   await build.reached;
   await chat.type('bob', 'And the release branch?');
   build.release();
   await framework.runUntilIdle();
 
+  model.assertDone();
   assert(model.requests[1]?.addedText.includes('And the release branch?'), 'The model did not hear bob.');
-  assert((await dropped).reason === 'answered', "The wake of bob's message was not dropped as answered.");
+  assert(dropped.includes('answered'), "The wake of bob's message was not dropped as answered.");
 }
 
-async function wakeItself({ framework, chat, model, next }: Stage): Promise<void> {
+async function wakeItself({ framework, chat, model }: Stage): Promise<void> {
   heading('2. The agent sets its own alarm. A wrong value is refused, and it corrects itself.');
   const skip = (wake_in_seconds: unknown) => ({
     calls: [{ name: 'skip_reply', input: { reason: 'remind ada', wake_in_seconds } }],
@@ -90,10 +94,12 @@ async function wakeItself({ framework, chat, model, next }: Stage): Promise<void
       return 'ada, this is your reminder to deploy.';
     },
   );
-  const reminded = next('publish:settled');
   await chat.type('ada', 'Remind me to deploy, soon.');
-  assert((await reminded).delivered, 'The reminder was not delivered.');
+  await nextPost(framework);
   await framework.runUntilIdle();
+
+  model.assertDone();
+  assert(chat.texts().at(-1)?.includes('reminder'), 'The reminder was not delivered.');
 }
 
 async function remember({ framework, chat, model }: Stage, before: MockMembrane): Promise<void> {
@@ -105,25 +111,26 @@ async function remember({ framework, chat, model }: Stage, before: MockMembrane)
   });
   await chat.type('bob', 'What did I ask you?');
   await framework.runUntilIdle();
+
+  model.assertDone();
+  assert(chat.posts.length === 1, 'The restarted agent did not post exactly once.');
 }
 
 /** Throws if anything that it means to show does not happen. */
 export async function demonstrate(): Promise<void> {
   console.log(LABEL);
-  const storePath = await mkdtemp(join(tmpdir(), 'earshot-'));
+  const storePath = await mkdtemp(join(tmpdir(), 'earshot-demonstration-'));
   let stage: Stage | undefined;
   try {
     stage = await openStage(storePath);
     await hearMidTurn(stage);
     await wakeItself(stage);
     const before = stage.model;
-    before.assertDone();
 
     heading('3. The framework stops, and a new one opens the same store.');
     await stage.framework.stop();
     stage = await openStage(storePath);
     await remember(stage, before);
-    stage.model.assertDone();
   } finally {
     await stage?.framework.stop();
     await rm(storePath, { recursive: true });
