@@ -1,4 +1,4 @@
-import type { Database } from 'better-sqlite3';
+import type { Database, Statement } from 'better-sqlite3';
 
 /** A name or a value as it is stored. */
 export type Json = string;
@@ -19,12 +19,20 @@ interface Lane {
   lane: Json;
 }
 
+/** The driver's own name for this type cannot be written in a declaration file. */
+type Prepared<In extends unknown[], Out = unknown> = Pick<
+  Statement<In, Out>,
+  'run' | 'get' | 'all' | 'iterate'
+>;
+
 export type Statements = ReturnType<typeof prepareStatements>;
 
 export function prepareStatements(db: Database) {
-  const change = <In extends unknown[]>(sql: string) => db.prepare<In>(sql);
-  const column = <In extends unknown[], Out>(sql: string) => db.prepare<In, Out>(sql).pluck();
-  const tuples = <In extends unknown[], Out extends unknown[]>(sql: string) => db.prepare<In, Out>(sql).raw();
+  const change = <In extends unknown[]>(sql: string): Prepared<In> => db.prepare<In>(sql);
+  const column = <In extends unknown[], Out>(sql: string): Prepared<In, Out> =>
+    db.prepare<In, Out>(sql).pluck();
+  const tuples = <In extends unknown[], Out extends unknown[]>(sql: string): Prepared<In, Out> =>
+    db.prepare<In, Out>(sql).raw();
 
   return {
     addBody: change<[json: Json]>('INSERT INTO bodies (json) VALUES (?)'),
