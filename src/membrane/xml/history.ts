@@ -44,7 +44,7 @@ function invoke({ name, input }: ToolCallBlock): string[] {
 
 function written(value: unknown): string {
   if (typeof value !== 'string') return json(value);
-  if (nextTag(value) < 0 && !/^\s*<!\[CDATA\[/i.test(value) && !/<\/?[\w:]*$/.test(value)) return value;
+  if (nextTag(value) < 0 && !/^\s*<!\[CDATA\[/i.test(value)) return value;
   return CDATA.open + value.replaceAll(CDATA.close, `]]${CDATA.close}${CDATA.open}>`) + CDATA.close;
 }
 
@@ -57,7 +57,7 @@ function* results(content: readonly Block[], before: readonly Block[]): Generato
     const unreadable = call && asUnreadable(call);
     const name = call && !unreadable ? ` name="${escapeName(call.name)}"` : '';
     yield textBlock(`<function_result${name}${result.isError ? ' error="true"' : ''}>`);
-    yield* (unreadable ? [textBlock(unreadable.error)] : result.content).map(defused);
+    yield* unreadable ? [textBlock(unreadable.error)] : result.content.map(defused);
     yield textBlock('</function_result>');
   }
   yield textBlock('</function_results>');

@@ -9,10 +9,8 @@ const TAGS = new RegExp(`<(?:${TAG})`, 'gi');
 
 const UNFINISHED = '/?[\\w:]{0,40}$';
 const UNFINISHED_TAG = new RegExp(`<${UNFINISHED}`);
-const LOOKALIKES = new RegExp(
-  `(?:<|&(?=(?:amp;)*lt;))(?=(?:(?:amp;)*lt;)?\\s{0,8}(?:${TAG}|${UNFINISHED}))`,
-  'gi',
-);
+const AFTER_BRACKET = `\\s{0,8}(?:${TAG}|${UNFINISHED})`;
+const LOOKALIKES = new RegExp(`<(?=${AFTER_BRACKET})|&(?=(?:amp;)*lt;${AFTER_BRACKET})`, 'gi');
 
 /** Where the next tag of the markup begins, or -1. */
 export function nextTag(text: string, from = 0): number {
@@ -26,10 +24,10 @@ export const unfinishedTag = (text: string): number => text.search(UNFINISHED_TA
 /** Whether an unfinished tag has begun to spell one of ours. */
 export function spellsTag(unfinished: string): boolean {
   const begun = unfinished.replace(/^<\/?(\w+:)?/, '').toLowerCase();
-  return unfinished !== '<' && NAMES.some((name) => name.startsWith(begun));
+  return NAMES.some((name) => name.startsWith(begun));
 }
 
-/** Somebody else's text with no tag left in it, even when the next block is joined to it. Nothing else changes. */
+/** Somebody else's text with no tag left in it, even when the next block is joined to it. It can be undone. */
 export const defuse = (text: string): string =>
   text.replace(LOOKALIKES, (found) => (found === '<' ? '&lt;' : '&amp;'));
 

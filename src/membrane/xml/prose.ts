@@ -41,8 +41,9 @@ export class ProseScanner {
   end(cut: boolean): string {
     if (this.markup !== undefined) return '';
     const at = unfinishedTag(this.#held);
-    const rest = at < 0 ? '' : this.#held.slice(at);
-    const begun = spellsTag(rest) || (cut && rest === '<');
+    if (at < 0) return this.#endLine();
+    const rest = this.#held.slice(at);
+    const begun = rest === '<' ? cut : spellsTag(rest);
     return this.#endLine(begun ? this.#passed.length + at : -1);
   }
 

@@ -1,5 +1,5 @@
 import { quoted } from '../../core/text.js';
-import { CDATA, NAMESPACE, nextTag, unescapeName } from './markup.js';
+import { CDATA, defuse, NAMESPACE, nextTag, unescapeName } from './markup.js';
 
 export interface WrittenCall {
   name: string;
@@ -20,6 +20,9 @@ const BLOCK_END = closing('function_calls');
 const INVOKE_END = closing('invoke');
 const PARAMETER_END = closing('parameter');
 const CDATA_START = tag('<!\\[CDATA\\[');
+
+/** A problem is shown among results, where the only live tags are those that we wrote. */
+const excerpt = (text: string) => defuse(quoted(text, 40));
 
 class Malformed extends Error {}
 
@@ -62,7 +65,7 @@ class Reader {
     const parameters = new Map<string, string>();
     while (!invoke.empty && !this.#take(INVOKE_END)) {
       const { name, empty } = this.#open(PARAMETER, '<parameter name="…"> or </invoke>');
-      if (parameters.has(name)) throw new Malformed(`The parameter ${quoted(name)} is given twice.`);
+      if (parameters.has(name)) throw new Malformed(`The parameter ${excerpt(name)} is given twice.`);
       parameters.set(name, empty ? '' : this.#value());
     }
     return { name: invoke.name, parameters };
@@ -110,7 +113,7 @@ class Reader {
   #expected(what: string, advice = ''): Malformed {
     const rest = this.#text.slice(this.#at).trim();
     return new Malformed(
-      `Expected ${what}, but ${rest ? `found ${quoted(rest, 40)}.${advice}` : 'your response ended.'}`,
+      `Expected ${what}, but ${rest ? `found ${excerpt(rest)}.${advice}` : 'your response ended.'}`,
     );
   }
 }
