@@ -4,6 +4,25 @@ import type { Origin } from '../core/events.js';
 import { DEFAULT_LIMITS, type Limits } from '../core/limits.js';
 import type { Membrane } from '../core/membrane.js';
 import type { Caller } from './asks.js';
+import type { SharedState } from './shared-state.js';
+
+/** The built-in tools with which a stranger could talk an agent into not listening. */
+export const OPT_IN_TOOLS = [
+  'sleep',
+  'tune_out',
+  'channel_open',
+  'channel_close',
+  'gate_status',
+  'gate_policy',
+] as const;
+
+export type OptInTool = (typeof OPT_IN_TOOLS)[number];
+
+export type ProseRouting = 'hybrid' | 'locus' | 'explicit' | 'disabled';
+
+/** What begins a line of prose that is for a named room, where there is such a thing. */
+export const markerFor = (routing: ProseRouting = 'hybrid'): string | undefined =>
+  ({ hybrid: '>>>', explicit: '>>', locus: undefined, disabled: undefined })[routing];
 
 export interface AgentConfig {
   name: string;
@@ -18,6 +37,16 @@ export interface AgentConfig {
   channels?: string[];
   /** Where plain text goes in a turn that no channel or caller started. */
   home?: string | Destination;
+  /** The tools that it may call, as globs. All by default, and `skip_reply` always. */
+  allowedTools?: string[];
+  enableTools?: OptInTool[];
+  proseRouting?: ProseRouting;
+  /** Post each round's prose as it comes, only the last round's, or the whole turn's at its end. */
+  proseDelivery?: 'live' | 'final' | 'turn-end';
+  /** `'xml'` is for a model with no native tool calls. */
+  toolMode?: 'native' | 'xml';
+  /** The ids of people who can always end its sleep by addressing it. */
+  wakeFor?: string[];
   contextTokens?: number;
   limits?: Partial<Limits>;
 }
@@ -39,10 +68,11 @@ export class Agent {
   readonly boot: string;
   /** Who waits for each `ask`. It outlives a reload. An empty set means that they all gave up. */
   readonly callers = new Map<string, Set<Caller>>();
+  readonly shared: SharedState;
   pause: Pause | undefined;
 
-  constructor(config: AgentConfig, shared: { membrane?: Membrane; limits: Partial<Limits>; boot: string }) {
-    const membrane = config.membrane ?? shared.membrane;
+  constructor(config: AgentConfig, common: Common) {
+    const membrane = config.membrane ?? common.membrane;
     if (!membrane) {
       throw new EarshotError(
         'invalid-option',
@@ -51,9 +81,22 @@ export class Agent {
     }
     this.name = config.name;
     this.config = config;
-    this.membrane = membrane;
-    this.limits = { ...DEFAULT_LIMITS, ...shared.limits, ...config.limits };
+    this.membrane = config.toolMode === 'xml' ? common.withXmlTools(membrane) : membrane;
+    this.limits = { ...DEFAULT_LIMITS };
+    for (const name of Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]) {
+      this.limits[name] = config.limits?.[name] ?? common.limits[name] ?? DEFAULT_LIMITS[name];
+    }
     this.contextTokens = config.contextTokens ?? 100_000;
-    this.boot = shared.boot;
+    this.boot = common.boot;
+    this.shared = common.shared;
   }
+}
+
+/** What the framework gives all of its agents. */
+interface Common {
+  membrane: Membrane | undefined;
+  withXmlTools(membrane: Membrane): Membrane;
+  limits: Partial<Limits>;
+  boot: string;
+  shared: SharedState;
 }

@@ -36,12 +36,6 @@ export class Asks {
     this.#callers = callers;
   }
 
-  /** The wake of the unanswered `ask` that the caller named `id`. */
-  pending(id: string): Wake | undefined {
-    for (const wake of this.#conversation.wakes.values()) if (wake.ask?.id === id) return wake;
-    return undefined;
-  }
-
   async answerTo(id: string): Promise<Answer | undefined> {
     const { journal, runtime, scope } = this.#conversation;
     await journal.commit();
@@ -95,6 +89,12 @@ export class Asks {
         this.leave(wake, caller);
       }
     }
+  }
+
+  /** Rejects those who wait for a turn that is not going to start soon. */
+  refuseWaiting(refusal: () => Error): void {
+    for (const wake of this.#untold.values())
+      if (this.#conversation.wakes.get(wake.id)) this.reject(wake, refusal());
   }
 
   withdrawAbandoned(): void {

@@ -3,7 +3,7 @@ import { Alarm } from '../core/clock.js';
 import type { Destination } from '../core/destination.js';
 import { EarshotError, failure } from '../core/errors.js';
 import type { ConversationEvents, FrameworkEvents, Origin } from '../core/events.js';
-import type { PostOutcome } from '../core/records.js';
+import type { Settled } from '../core/records.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Entry, Fence } from '../core/store.js';
 import type { Agent } from './agent.js';
@@ -11,9 +11,9 @@ import { Asks } from './asks.js';
 import { Inbox } from './inbox.js';
 import { Journal } from './journal.js';
 import { destinationOf } from './names.js';
-import type { Failures, Post, Tally, TurnState, WindowState } from './state.js';
+import type { Draft, Failures, Post, Tally, TurnState, WindowState } from './state.js';
 import { Cell, Table } from './table.js';
-import { Timers } from './timers.js';
+import { type ScheduleTimer, Timers } from './timers.js';
 import { Wakes } from './wakes.js';
 import { Watermarks } from './watermarks.js';
 
@@ -27,6 +27,7 @@ export const LOADED_KINDS = [
   'post',
   'outcome',
   'tally',
+  'unsent',
   'counters',
   'failures',
   'window',
@@ -36,6 +37,7 @@ export const LOADED_KINDS = [
 export interface Owner {
   changed(conversation: Conversation): void;
   released(conversation: Conversation): void;
+  scheduleDue(conversation: Conversation, timer: ScheduleTimer): void;
 }
 
 /** One history of an agent, as it is held in memory while there is work in it. */
@@ -58,8 +60,10 @@ export class Conversation {
   readonly turn: Cell<TurnState | undefined>;
   readonly posts: Table<Post>;
   /** The outcomes of posts, until the tool calls that made them have reported them. */
-  readonly outcomes: Table<PostOutcome>;
+  readonly outcomes: Table<Settled>;
   readonly tallies: Table<Tally>;
+  /** The latest draft that bounced, which `{{unsent}}` stands for. */
+  readonly unsent: Cell<Draft | undefined>;
   readonly counters: Cell<{ drafts: number; bounces: number }>;
   readonly failures: Cell<Failures | undefined>;
   readonly window: Cell<WindowState>;
@@ -94,12 +98,16 @@ export class Conversation {
     this.watermarks = new Watermarks(stored);
     this.wakes = new Wakes(stored, runtime.store);
     this.inbox = new Inbox(this.journal, runtime.store, this.wakes);
-    this.timers = new Timers(stored, runtime.clock, this.inbox, () => this.changed());
+    this.timers = new Timers(stored, runtime.clock, this.inbox, {
+      fired: () => this.changed(),
+      scheduleDue: (timer) => owner.scheduleDue(this, timer),
+    });
     this.asks = new Asks(this, agent.callers);
     this.turn = new Cell<TurnState | undefined>(stored, 'turn', undefined, atOnce);
     this.posts = new Table(stored, 'post', atOnce);
     this.outcomes = new Table(stored, 'outcome');
     this.tallies = new Table(stored, 'tally');
+    this.unsent = new Cell<Draft | undefined>(stored, 'unsent', undefined);
     this.counters = new Cell(stored, 'counters', { drafts: 0, bounces: 0 });
     this.failures = new Cell<Failures | undefined>(stored, 'failures', undefined);
     this.window = new Cell<WindowState>(stored, 'window', { from: 1, kept: [] });

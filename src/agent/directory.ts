@@ -6,11 +6,13 @@ import type { Agent } from './agent.js';
 import type { Agents } from './agents.js';
 import { Conversation, LOADED_KINDS, type Owner } from './conversation.js';
 import { parseScope, scopeOf } from './names.js';
+import type { Watermarks } from './watermarks.js';
 
 export interface DirectoryHooks {
   /** A conversation was loaded into a running framework, and may hold unfinished work. */
   activated(conversation: Conversation): void;
   changed(conversation: Conversation): void;
+  scheduleDue: Owner['scheduleDue'];
 }
 
 /** Loads conversations on demand or when something in them is due, and unloads the idle. */
@@ -23,6 +25,10 @@ export class Directory {
   readonly #loading = new Map<string, Promise<Conversation>>();
   /** When each fell idle, longest idle first. */
   readonly #idle = new Map<Conversation, number>();
+  readonly #watched = new Map<string, WeakRef<{ watermarks: Watermarks }>>();
+  readonly #unwatch = new FinalizationRegistry<string>((scope) => {
+    if (!this.#watched.get(scope)?.deref()) this.#watched.delete(scope);
+  });
   /** Rings when something is due in a conversation that is not loaded. */
   readonly #alarm: Alarm;
   #state: 'new' | 'running' | 'stopping' | 'closed' = 'new';
@@ -32,7 +38,7 @@ export class Directory {
     this.#runtime = runtime;
     this.#agents = agents;
     this.#hooks = hooks;
-    this.#owner = { changed: hooks.changed, released: (conversation) => this.#released(conversation) };
+    this.#owner = { ...hooks, released: (conversation) => this.#released(conversation) };
     this.#alarm = new Alarm(runtime.clock, () => void runtime.activity.during(this.#loadDue()));
   }
 
@@ -54,14 +60,22 @@ export class Directory {
     }
   }
 
+  /** Makes a change, in this very tick if the conversation is loaded, and resolves once it is durable. */
+  change<T>(agent: Agent, key: string, change: (conversation: Conversation) => T): Promise<T> {
+    return this.use(agent, key, async (conversation) => {
+      if (!conversation.writable) throw conversation.halted.reason;
+      const result = change(conversation);
+      agent.shared.flushTo(conversation.journal);
+      conversation.changed();
+      await conversation.journal.commit();
+      return result;
+    });
+  }
+
   /** Makes a change that nobody waits for. A failure goes to the host as an event. */
   visit(agent: Agent, key: string, change: (conversation: Conversation) => void): void {
     if (this.#state === 'closed') return;
-    const visiting = this.use(agent, key, (conversation) => {
-      change(conversation);
-      conversation.changed();
-    });
-    visiting.catch((cause) => {
+    this.change(agent, key, change).catch((cause) => {
       const error = failure('store-failed', 'A change to the conversation was not stored', cause);
       this.#runtime.events.emit('error', { error, agent: agent.name, conversation: key });
     });
@@ -79,6 +93,26 @@ export class Directory {
   /** Has the scheduler look again at each of an agent's conversations, as when its pause is lifted. */
   agentChanged(agent: Agent): void {
     for (const conversation of this.loaded()) if (conversation.agent === agent) conversation.changed();
+  }
+
+  /** Commits what has changed in an agent's shared state with `conversation`, and lets its others know. */
+  shareChange({ agent, journal }: Conversation): void {
+    const tell = () => this.agentChanged(agent);
+    agent.shared.flushTo(journal);
+    journal.afterCommit(tell);
+    journal.onFailure(tell);
+  }
+
+  /** The watermarks of a conversation, which stay current while it is unloaded and loaded again. */
+  async watch(agent: Agent, key: string): Promise<{ watermarks: Watermarks }> {
+    return this.use(agent, key, ({ scope, watermarks }) => {
+      const known = this.#watched.get(scope)?.deref();
+      if (known) return known;
+      const watched = { watermarks };
+      this.#watched.set(scope, new WeakRef(watched));
+      this.#unwatch.register(watched, scope);
+      return watched;
+    });
   }
 
   async start(): Promise<void> {
@@ -130,6 +164,8 @@ export class Directory {
     const entries = await store.entries(scope, LOADED_KINDS);
     const conversation = new Conversation(agent, key, this.#runtime, this.#owner, fence, entries);
     this.#loaded.set(scope, conversation);
+    const watched = this.#watched.get(scope)?.deref();
+    if (watched) watched.watermarks = conversation.watermarks;
     this.#activate(conversation);
     return conversation;
   }

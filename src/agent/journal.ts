@@ -13,6 +13,8 @@ export class Journal {
   #changes: Change[] = [];
   #entries = new Map<string, Change>();
   #effects: (() => void)[] = [];
+  #undo: (() => void)[] = [];
+  #failed = false;
   #last: Promise<void> = Promise.resolve();
   #queued = false;
 
@@ -40,14 +42,26 @@ export class Journal {
     this.#effects.push(effect);
   }
 
+  /** Runs `undo` if what is staged now is never committed. It is for memory that a reload does not replace. */
+  onFailure(undo: () => void): void {
+    if (this.#failed) undo();
+    else this.#undo.push(undo);
+  }
+
   /** Resolves once all that is staged by the end of this tick is durable. A failure is already reported. */
   commit(): Promise<void> {
     if (!this.#queued && this.#changes.length + this.#entries.size + this.#effects.length > 0) {
       this.#queued = true;
       this.#last = this.#last.then(() => this.#flush());
-      this.#last.catch(this.#onFailure);
+      this.#last.catch((error) => this.#fail(error));
     }
     return this.#last;
+  }
+
+  #fail(error: unknown): void {
+    this.#failed = true;
+    for (const undo of this.#undo.splice(0).reverse()) undo();
+    this.#onFailure(error);
   }
 
   async #flush(): Promise<void> {
@@ -58,7 +72,9 @@ export class Journal {
     this.#entries = new Map();
     this.#effects = [];
     this.#queued = false;
+    const undoable = this.#undo.length;
     if (changes.length > 0) await this.#store.commit(changes, this.#fence);
+    if (undoable > 0) this.#undo.splice(0, undoable);
     for (const effect of effects) effect();
   }
 }

@@ -22,6 +22,8 @@ export interface TurnState {
   silenced: boolean;
   /** Its prose so far for the caller of an `ask`, with the position that each piece had read. */
   said: readonly { text: string; read: number }[];
+  /** With `proseDelivery: 'turn-end'`, its prose so far and the reading of its first request. */
+  kept?: { reading: Reading; pieces: readonly Piece[] };
   /** The round whose response is the last row, while its tool calls run. */
   open?: OpenRound;
 }
@@ -30,12 +32,20 @@ export interface OpenRound {
   reading: Reading;
   /** The calls that have finished. */
   finished: readonly CallResult[];
+  /** Prose that waits to learn whether these calls send to the locus. */
+  waiting?: { prose: string; calls: readonly string[] };
+}
+
+/** Prose for one destination, or with none for the host. */
+export interface Piece {
+  to: Destination | undefined;
+  text: string;
 }
 
 export interface CallResult {
   block: ToolResultBlock;
-  /** What the call means for its turn. */
-  effect?: 'ends-turn' | 'sent-to-locus' | 'sent-elsewhere';
+  /** What it means for its turn. `missed-locus` is a send that failed and may have been meant for the locus. */
+  effect?: 'ends-turn' | 'sent-to-locus' | 'missed-locus' | 'sent-elsewhere';
 }
 
 /** Text on its way to a channel. */

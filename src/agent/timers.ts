@@ -4,13 +4,31 @@ import type { Inbox } from './inbox.js';
 import { type Stored, Table } from './table.js';
 import { markedWake, newNotice } from './writes.js';
 
-export interface Timer {
-  /** Setting a timer replaces the one with its id. */
-  id: string;
-  dueAt: number;
-  notice: string;
-  reason: string;
-  locus?: Locus;
+export type Timing = { at: number } | { everyMs: number } | { cron: string; timeZone: string };
+
+export interface Schedule {
+  name: string;
+  owner: 'host' | 'agent';
+  timing: Timing;
+  message: string;
+  /** The name of the host's check that decides whether a firing wakes the agent. */
+  check?: string;
+  /** The notice of its last firing. */
+  lastWrite?: string;
+}
+
+/** Setting a timer replaces the one with its id. */
+export type Timer = { id: string; dueAt: number; locus?: Locus } & (
+  | { kind: 'notice'; notice: string; reason: string }
+  | { kind: 'schedule'; schedule: Schedule }
+);
+
+export type ScheduleTimer = Extract<Timer, { kind: 'schedule' }>;
+
+export interface TimerHooks {
+  fired(): void;
+  /** The timer stays, and is not due again, until it is replaced or cancelled. */
+  scheduleDue(timer: ScheduleTimer): void;
 }
 
 /** A conversation's durable timers. A fired timer's removal, its notice and its wake are one commit. */
@@ -18,23 +36,34 @@ export class Timers {
   readonly #table: Table<Timer>;
   readonly #clock: Clock;
   readonly #inbox: Inbox;
+  readonly #hooks: TimerHooks;
   readonly #alarm: Alarm;
+  readonly #handedOn = new WeakSet<Timer>();
   #running = false;
 
-  constructor(stored: Stored, clock: Clock, inbox: Inbox, onFired: () => void) {
+  constructor(stored: Stored, clock: Clock, inbox: Inbox, hooks: TimerHooks) {
     this.#table = new Table<Timer>(stored, 'timer', (timer) => timer.dueAt);
     this.#clock = clock;
     this.#inbox = inbox;
+    this.#hooks = hooks;
     this.#alarm = new Alarm(clock, () => {
       this.#fire();
-      onFired();
+      hooks.fired();
     });
   }
 
   get next(): number {
     let next = Infinity;
-    for (const timer of this.#table.values()) next = Math.min(next, timer.dueAt);
+    for (const timer of this.values()) if (!this.#handedOn.has(timer)) next = Math.min(next, timer.dueAt);
     return next;
+  }
+
+  get(id: string): Timer | undefined {
+    return this.#table.get(id);
+  }
+
+  values(): IterableIterator<Timer> {
+    return this.#table.values();
   }
 
   set(timer: Timer): void {
@@ -42,14 +71,22 @@ export class Timers {
     if (this.#running) this.#alarm.set(this.next);
   }
 
+  cancel(id: string): void {
+    this.#table.delete(id);
+    if (this.#running) this.#alarm.set(this.next);
+  }
+
   /** Returns a function that puts the timer with this id back as it is now, set or not. */
   checkpoint(id: string): () => void {
-    const timer = this.#table.get(id);
-    return () => {
-      if (timer) this.#table.set(id, timer);
-      else this.#table.delete(id);
-      if (this.#running) this.#alarm.set(this.next);
-    };
+    const timer = this.get(id);
+    return () => (timer ? this.set(timer) : this.cancel(id));
+  }
+
+  /** Writes a timer's notice with its wake, and returns their id. */
+  ring(text: string, reason: string, locus: Locus | undefined): string {
+    const notice = newNotice(text, this.#clock.now(), locus);
+    this.#inbox.accept(notice, markedWake(reason, notice, locus));
+    return notice.id;
   }
 
   /** Fires those that came due while the conversation was not loaded. */
@@ -65,11 +102,15 @@ export class Timers {
 
   #fire(): void {
     const now = this.#clock.now();
-    const due = [...this.#table.values()].filter((timer) => timer.dueAt <= now);
+    const due = [...this.values()].filter((timer) => timer.dueAt <= now && !this.#handedOn.has(timer));
     for (const timer of due.sort((a, b) => a.dueAt - b.dueAt)) {
-      this.#table.delete(timer.id);
-      const notice = newNotice(timer.notice, now, timer.locus);
-      this.#inbox.accept(notice, markedWake(timer.reason, notice, timer.locus));
+      if (timer.kind === 'schedule') {
+        this.#handedOn.add(timer);
+        this.#hooks.scheduleDue(timer);
+      } else {
+        this.#table.delete(timer.id);
+        this.ring(timer.notice, timer.reason, timer.locus);
+      }
     }
     this.#alarm.set(this.next);
   }

@@ -1,5 +1,5 @@
-import { channelOf, type Destination, destinationKey, type Locus } from '../core/destination.js';
-import type { Fate } from '../core/records.js';
+import { channelOf, type Destination, destinationKey, type Locus, locusKey } from '../core/destination.js';
+import type { Debounce, Fate } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
 import type { Journal } from './journal.js';
@@ -15,9 +15,12 @@ export interface Wake {
   dueAt: number;
   locus?: Locus;
   /** Present if it stands for a write: what the tools of its turn are told of that write. */
-  write?: { author?: Author; context?: unknown };
+  write?: { authors: readonly Author[]; context?: unknown };
   /** Present if it is marked. `channel` is where the write came from, never the wake's locus. */
   readsDeferredWrite?: { channel?: Destination; ambient: boolean };
+  debounce?: Debounce;
+  /** The channel whose mute holds it. */
+  mutedIn?: string;
   /** Present for API input. `id` is the caller's own name for it. */
   ask?: { id?: string; steer?: boolean };
 }
@@ -41,20 +44,32 @@ export function queueOf(locus: Locus | undefined): string {
   return channel ? destinationKey(channel) : '';
 }
 
+const NOWHERE = 'nowhere';
+const DEBOUNCED = 'debounced';
+
+/** The groups that a wake can be looked up by, so that a turn costs the same however many others wait. */
+function groupsOf({ locus, ask, debounce }: Wake): string[] {
+  const groups = [locus ? locusKey(locus) : NOWHERE, `queue ${queueOf(locus)}`];
+  if (ask?.id !== undefined) groups.push(`id ${ask.id}`);
+  if (debounce) groups.push(DEBOUNCED);
+  return groups;
+}
+
 /** A conversation's wakes in order of arrival, and where the write of each is. */
 export class Wakes {
   readonly #table: Table<Wake>;
   readonly #journal: Journal;
   readonly #store: Store;
-  readonly #counts = new Map<string, number>();
-  readonly #whereabouts = new Map<string, Whereabouts>();
+  readonly #groups = new Map<string, Set<Wake>>();
+  readonly #positions = new Map<string, number>();
+  readonly #unplaced = new Map<string, 'unread' | 'gone'>();
   readonly #unlocated = new Set<string>();
 
   constructor(stored: Stored, store: Store) {
     this.#table = new Table<Wake>(stored, 'wake', (wake) => wake.dueAt);
     this.#journal = stored.journal;
     this.#store = store;
-    for (const wake of this.values()) this.#track(wake);
+    for (const wake of this.values()) this.#track(wake, undefined);
   }
 
   get size(): number {
@@ -69,45 +84,65 @@ export class Wakes {
     return this.#table.values();
   }
 
+  /** Those of one locus, or those that have none. */
+  of(locus: Locus | undefined): Iterable<Wake> {
+    return this.#groups.get(locus ? locusKey(locus) : NOWHERE) ?? [];
+  }
+
+  debounced(): Iterable<Wake> {
+    return this.#groups.get(DEBOUNCED) ?? [];
+  }
+
+  /** The wake of the unanswered `ask` that its caller named `id`. */
+  askedAs(id: string): Wake | undefined {
+    const [wake] = this.#groups.get(`id ${id}`) ?? [];
+    return wake;
+  }
+
   waitingIn(queue: string): number {
-    return this.#counts.get(queue) ?? 0;
+    return this.#groups.get(`queue ${queue}`)?.size ?? 0;
+  }
+
+  /** The position of each write that is on the timeline, by the id of its wake. */
+  get placed(): ReadonlyMap<string, number> {
+    return this.#positions;
   }
 
   add(wake: Wake): void {
-    if (!this.get(wake.id)) this.#track(wake);
+    this.#track(wake, this.get(wake.id));
     this.#table.set(wake.id, wake);
   }
 
   adopt(wake: Wake): void {
-    this.#track(wake);
+    this.#track(wake, this.get(wake.id));
     this.#table.adopt(wake.id, wake);
   }
 
-  remove(wake: Wake, fate?: Fate): void {
-    if (!this.get(wake.id)) return;
-    this.#table.delete(wake.id);
-    this.#whereabouts.delete(wake.id);
-    this.#unlocated.delete(wake.id);
-    this.#count(wake, -1);
-    if (fate && wake.write)
-      this.#journal.stage({ op: 'fate', scope: this.#journal.scope, id: wake.id, fate });
+  remove({ id }: Wake, fate?: Fate): void {
+    const wake = this.get(id);
+    if (!wake) return;
+    this.#table.delete(id);
+    this.#forget(id);
+    this.#ungroup(wake);
+    if (fate && wake.write) this.#journal.stage({ op: 'fate', scope: this.#journal.scope, id, fate });
   }
 
   /** `undefined` for a wake that has no write, or that came after the last `locate`. */
-  whereIs(wake: Wake): Whereabouts | undefined {
-    return this.#whereabouts.get(wake.id);
+  whereIs({ id }: Wake): Whereabouts | undefined {
+    return this.#positions.get(id) ?? this.#unplaced.get(id);
   }
 
   /** Notes where a write is, if a wake stands for it. */
   found(id: string, where: Whereabouts): void {
     if (!this.get(id)) return;
-    this.#whereabouts.set(id, where);
-    this.#unlocated.delete(id);
+    this.#forget(id);
+    if (typeof where === 'number') this.#positions.set(id, where);
+    else this.#unplaced.set(id, where);
   }
 
   /** For when writes left the inbox unseen, as those do that a notice stands for. */
   forgetUnread(): void {
-    for (const [id, where] of this.#whereabouts) if (where === 'unread') this.#unlocated.add(id);
+    for (const [id, where] of this.#unplaced) if (where === 'unread') this.#unlocated.add(id);
   }
 
   /** Asks the store about the writes whose whereabouts are not known. */
@@ -122,15 +157,23 @@ export class Wakes {
     }
   }
 
-  #track(wake: Wake): void {
-    this.#count(wake, 1);
-    if (wake.write) this.#unlocated.add(wake.id);
+  #track(wake: Wake, replaced: Wake | undefined): void {
+    if (replaced) this.#ungroup(replaced);
+    else if (wake.write) this.#unlocated.add(wake.id);
+    for (const group of groupsOf(wake))
+      this.#groups.set(group, (this.#groups.get(group) ?? new Set()).add(wake));
   }
 
-  #count(wake: Wake, change: number): void {
-    const queue = queueOf(wake.locus);
-    const count = this.waitingIn(queue) + change;
-    if (count > 0) this.#counts.set(queue, count);
-    else this.#counts.delete(queue);
+  #ungroup(wake: Wake): void {
+    for (const group of groupsOf(wake)) {
+      const members = this.#groups.get(group);
+      if (members?.delete(wake) && members.size === 0) this.#groups.delete(group);
+    }
+  }
+
+  #forget(id: string): void {
+    this.#positions.delete(id);
+    this.#unplaced.delete(id);
+    this.#unlocated.delete(id);
   }
 }

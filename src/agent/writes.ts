@@ -26,7 +26,10 @@ export function newNotice(text: string, at: number, locus?: Locus, id?: string):
 export function plainWake(reason: string, at: number, locus?: Locus, write?: Write): Wake {
   const wake: Wake = { id: write?.id ?? newId(), reason, at, dueAt: at, locus };
   if (write)
-    wake.write = { author: hasTag(write, AMBIENT) ? undefined : write.author, context: write.context };
+    wake.write = {
+      authors: write.author && !hasTag(write, AMBIENT) ? [write.author] : [],
+      context: write.context,
+    };
   return wake;
 }
 

@@ -19,11 +19,16 @@ export function sameChannel(a: Destination, b: Destination): boolean {
 }
 
 /** Where a turn's plain text goes. */
-export type Locus = { kind: 'channel'; to: Destination } | { kind: 'ask'; id: string } | { kind: 'host' };
+export type Locus =
+  | { kind: 'channel'; to: Destination }
+  | { kind: 'ask'; id: string }
+  /** `channelId` is a module's own name for a place that it serves. */
+  | { kind: 'host'; channelId?: string };
 
 export function locusKey(locus: Locus): string {
   if (locus.kind === 'channel') return destinationKey(locus.to);
-  return locus.kind === 'ask' ? `ask:${locus.id}` : 'host';
+  if (locus.kind === 'ask') return `ask:${locus.id}`;
+  return locus.channelId === undefined ? 'host' : `host:${locus.channelId}`;
 }
 
 export function channelOf(locus: Locus | undefined): Destination | undefined {

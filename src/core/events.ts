@@ -1,6 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import type { Destination } from './destination.js';
-import { failure } from './errors.js';
+import { EarshotError, failure } from './errors.js';
 import type { FinishReason, Usage } from './membrane.js';
 import type { DraftReason, DropReason, PostOutcome } from './records.js';
 
@@ -22,7 +22,7 @@ export interface ConversationEvents {
   'publish:settled': { key: string; destination: Destination; delivered: boolean } & PostOutcome;
   'draft:held': { draft: string; reason: DraftReason; detail: string; text: string };
   /** Prose that has no channel and no waiting caller. */
-  speech: { text: string; askId?: string };
+  speech: { text: string; askId?: string; channelId?: string };
   /** The next request does not begin with the one before. */
   'context:changed': { reason: 'window' | 'configuration' };
   'limit:reached': { limit: string };
@@ -38,6 +38,25 @@ export interface Origin {
 export type FrameworkEvents = { [Name in keyof ConversationEvents]: ConversationEvents[Name] & Origin } & {
   /** An error of a server or of the store may belong to no conversation. */
   error: { error: Error } & Partial<Origin>;
+};
+
+const NAMES: Record<EventName, true> = {
+  'turn:started': true,
+  'turn:ended': true,
+  'wake:dropped': true,
+  'request:finished': true,
+  'request:retrying': true,
+  'tool:started': true,
+  'tool:finished': true,
+  'skip:refused': true,
+  'publish:settled': true,
+  'draft:held': true,
+  speech: true,
+  'context:changed': true,
+  'limit:reached': true,
+  paused: true,
+  resumed: true,
+  error: true,
 };
 
 export type EventName = keyof FrameworkEvents;
@@ -60,6 +79,12 @@ export class Events {
   }
 
   on<Name extends EventName>(name: Name, listener: Listener<Name>): () => void {
+    if (!Object.hasOwn(NAMES, name)) {
+      throw new EarshotError(
+        'invalid-input',
+        `No event is named "${name}". There are: ${Object.keys(NAMES).join(', ')}.`,
+      );
+    }
     const guarded = async (event: FrameworkEvents[Name]) => {
       try {
         await listener(event);

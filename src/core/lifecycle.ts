@@ -1,3 +1,4 @@
+import { Cancel } from './cancel.js';
 import { EarshotError } from './errors.js';
 
 const NOT_RUNNING = {
@@ -7,9 +8,24 @@ const NOT_RUNNING = {
 
 /** Whether a framework takes new work. */
 export class Lifecycle {
-  phase: 'new' | 'running' | 'stopped' = 'new';
+  readonly stopped = new Cancel();
+  #started = false;
+
+  /** Why it takes none, if it does not. */
+  get refusal(): string | undefined {
+    if (this.stopped.reason) return NOT_RUNNING.stopped;
+    return this.#started ? undefined : NOT_RUNNING.new;
+  }
+
+  start(): void {
+    this.#started = true;
+  }
+
+  stop(): void {
+    this.stopped.cancel(new EarshotError('not-running', NOT_RUNNING.stopped));
+  }
 
   assertRunning(): void {
-    if (this.phase !== 'running') throw new EarshotError('not-running', NOT_RUNNING[this.phase]);
+    if (this.refusal) throw new EarshotError('not-running', this.refusal);
   }
 }

@@ -19,6 +19,12 @@ export const DEFAULT_LIMITS = {
   /** How long a model's stream may stay silent. */
   silenceMs: 2 * 60_000,
   postMs: 30_000,
+  /** How long `gatherContext` or a schedule's check may take. */
+  hookMs: 10_000,
+  sleepMs: 7 * 24 * 60 * 60_000,
+  /** Schedules that an agent may set in one conversation, and how often one of them may fire. */
+  schedules: 50,
+  scheduleGapMs: 60_000,
   requestRetries: 5,
   postRetries: 5,
   /** Starts of one turn, past which a turn that crashes keep cutting is given up. */
@@ -29,7 +35,10 @@ export const DEFAULT_LIMITS = {
 
 /** The bounds that belong to the process and not to an agent. */
 export const DEFAULT_PROCESS_LIMITS = {
+  /** How long `start` waits for a server, and for a module. */
   serverStartMs: 30_000,
+  /** How long a module's `onProcess` may take. */
+  eventMs: 30_000,
   /** How long `stop` waits for tools and posts, and then again for servers. */
   stopMs: 2000,
   /** Idle conversations kept in memory. */

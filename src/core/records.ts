@@ -18,7 +18,7 @@ export interface Write {
   /** Unique within its conversation. */
   id: string;
   /** A `notice` is the runtime's own; a `receipt` is a notice that is no news. */
-  source: 'message' | 'push' | 'api' | 'notice' | 'receipt';
+  source: 'message' | 'push' | 'api' | 'module' | 'notice' | 'receipt';
   at: number;
   content: readonly ContentBlock[];
   /** Which turns may place it: `OPEN_LANE`, or the key of the one locus that it is bound for. */
@@ -29,6 +29,8 @@ export interface Write {
   weight: number;
   /** Where it came from, with the name that the model knew that place by. */
   channel?: { to: Destination; name: string };
+  /** The module that brought it, and that module's own name for where it is from. */
+  via?: { module: string; channelId?: string };
   author?: Author;
   messageId?: string;
   tags?: readonly string[];
@@ -49,6 +51,8 @@ export type RowBody =
   /** Stands for the `count` unread backlog writes of `lanes` whose `seq` is at most `through`. */
   | { kind: 'left-out'; lanes: readonly string[]; through: number; count: number }
   | { kind: 'notice'; text: string }
+  /** What a module wants known. It replaces the last such row of its source. */
+  | { kind: 'context'; source: string; content: readonly ContentBlock[] }
   | { kind: 'response'; content: readonly Block[]; locus: Locus }
   | { kind: 'results'; results: readonly ToolResultBlock[] };
 
@@ -68,3 +72,12 @@ export type PostOutcome =
 
 /** Why text was held and not sent. */
 export type DraftReason = 'no-destination' | 'silenced' | 'cut' | 'no-listener' | 'refused' | 'unknown';
+
+export type Settled = PostOutcome & { destination: Destination };
+
+/** The wakes of one group wait until it has been quiet, or until the oldest has waited `maxWait` ms. */
+export interface Debounce {
+  group: string;
+  policy: string;
+  maxWait: number;
+}

@@ -11,6 +11,10 @@ export interface ChannelServer {
   /** The server posts once per `key`, so a post whose outcome is unknown may be handed to it again. */
   readonly honoursKey?: boolean;
   tools?: readonly Tool[];
+  /** Called with `active` every 8 s while an agent works on an answer, and once without it afterwards. */
+  typing?(indicator: { channelId: string; threadId?: string; active: boolean }): void | Promise<void>;
+  /** The first agent has opened this channel, or the last has closed it. A throw leaves it as it was. */
+  setOpen?(channelId: string, open: boolean): void | Promise<void>;
 }
 
 export interface OutgoingPost {

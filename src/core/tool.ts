@@ -30,6 +30,16 @@ export interface ToolOptions<Input> {
   allow?(ctx: ToolContext): boolean | Promise<boolean>;
   /** Running it twice does no harm, so a call that a restart cut is run again. */
   idempotent?: boolean;
+  /** Makes it a send tool: what it sends counts as an answer, as a post does. */
+  sends?: Sends<Input>;
+}
+
+type SentTo = string | { channelId: string; threadId?: string } | undefined | null;
+
+export interface Sends<Input> {
+  text(input: Input): string;
+  /** The id of a channel of the tool's own server, or nothing. `result` is absent if the call failed. */
+  channel(input: Input, result: unknown): SentTo | Promise<SentTo>;
 }
 
 export interface Tool<Input = unknown> extends ToolOptions<Input>, ToolDefinition {}
@@ -39,6 +49,9 @@ export const PORTABLE_NAME = /^[a-zA-Z_][\w-]{0,63}$/;
 
 /** The tool call ids that every provider accepts. */
 export const PORTABLE_ID = /^[\w-]{1,40}$/;
+
+/** The name that a membrane gives a call which it could not read. No tool can have it. */
+export const UNREADABLE_CALL = 'unreadable call';
 
 export function tool<Input = Record<string, never>>(options: ToolOptions<Input>): Tool<Input> {
   const { name, input } = options;

@@ -3,8 +3,8 @@ import { EarshotError, type ErrorCode } from './errors.js';
 import { abridge } from './text.js';
 
 /** The first few faults, each with the path of its field, on one line. */
-export function describeIssues(error: z.ZodError): string {
-  const faults = error.issues.slice(0, 5).map(({ path, message }) => {
+export function describeIssues(error: z.ZodError, most = 5): string {
+  const faults = error.issues.slice(0, most).map(({ path, message }) => {
     const field = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`)).join('');
     return abridge(field ? `${field.replace(/^\./, '')}: ${message}` : message, 400);
   });

@@ -1,5 +1,6 @@
 import { EarshotError } from '../core/errors.js';
-import { EventGate, type GateConfig, type GateHooks } from './event-gate.js';
+import { EventGate, type GateHooks } from './event-gate.js';
+import type { GateConfig } from './policy.js';
 
 export type GateOption = GateConfig | ((hooks: GateHooks) => EventGate) | false;
 

@@ -1,9 +1,17 @@
 import { after, type Clock, systemClock } from '../core/clock.js';
 import type { Destination } from '../core/destination.js';
+import { anyGlob } from '../core/glob.js';
 import { clampSelfWake } from '../core/self-wake.js';
-import type { Author } from '../core/server.js';
-import { AMBIENT, closeTags, FROM_SELF } from '../core/tags.js';
+import { AMBIENT, closeTags } from '../core/tags.js';
 import { plural, quoted, timestamp } from '../core/text.js';
+import { validate } from '../core/validate.js';
+import { Behaviors } from './behaviors.js';
+import { defaultVerdict, type GateEvent, type GateVerdict } from './event.js';
+import { Candidate, matches } from './match.js';
+import { type GateMemory, volatileMemory } from './memory.js';
+import { OwnPolicies } from './own-policies.js';
+import { type Allowance, type GateConfig, gateConfig, type Policy } from './policy.js';
+import { PolicyFile } from './policy-file.js';
 
 /** Where a write went. `addMessage` fills it at once, and `requestInference` takes it to mark the wake. */
 export interface WritePlacement {
@@ -32,62 +40,91 @@ export interface GateHooks {
   clock?: Clock;
   /** Keeps a self-wake across restarts. Without it the gate keeps its own timers, in memory. */
   setSelfWake?(agentName: string, wake: SelfWake): void;
+  /** Keeps counts and the agents' own policies across restarts. */
+  memory?: GateMemory;
+  /** Told of a broken policy file. Without it, that is a process warning. */
+  report?(error: Error): void;
 }
 
-export interface GateConfig {
-  policies?: never[];
-  /** For what no policy matches, in place of "ambient defers, all else wakes". */
-  default?: 'always' | 'defer';
-}
-
-export interface GateEvent {
-  agent: string;
-  conversation?: string;
-  source?: 'message' | 'push';
-  text: string;
-  /** With the tags that others imply. */
-  tags: readonly string[];
-  serverId?: string;
-  channelId?: string;
-  threadId?: string;
-  author?: Author;
-}
-
-export interface GateVerdict {
-  trigger: boolean;
-  /** The instant, on the framework's clock, before which the wake starts no turn. */
-  notBefore?: number;
-  /** The name of what decided, which is stored with the write. */
-  policy?: string;
+/** The policies that apply to one agent, in the order in which they are tried. */
+export interface GateStatus {
+  host: Policy[];
+  own: Policy[];
+  default: string;
+  allowed: Required<Allowance>;
 }
 
 export const SELF_WAKE_REASON = 'your self-wake timer';
-
-/** The agent's own messages never wake it, ambient ones wait for its next turn, and all else wakes it. */
-export function defaultVerdict({ tags }: GateEvent, otherwise?: GateConfig['default']): GateVerdict {
-  if (tags.includes(FROM_SELF)) return { trigger: false, policy: 'from-self' };
-  if (otherwise) return { trigger: otherwise === 'always', policy: 'default' };
-  return closeTags(tags).includes(AMBIENT)
-    ? { trigger: false, policy: 'ambient' }
-    : { trigger: true, policy: 'default' };
-}
 
 /** Decides which writes earn a wake, and keeps the self-wake timer. */
 export class EventGate {
   readonly #hooks: GateHooks;
   readonly #config: GateConfig;
   readonly #clock: Clock;
+  readonly #behaviors: Behaviors;
+  readonly #own: OwnPolicies;
+  readonly #file: PolicyFile | undefined;
   readonly #timers = new Map<string, () => void>();
 
   constructor(hooks: GateHooks, config: GateConfig = {}) {
+    const {
+      clock = systemClock,
+      memory = volatileMemory(),
+      report = (error) => process.emitWarning(error),
+    } = hooks;
     this.#hooks = hooks;
-    this.#config = config;
-    this.#clock = hooks.clock ?? systemClock;
+    this.#config = validate(gateConfig, config, 'invalid-option', 'The gate was not created');
+    this.#clock = clock;
+    this.#behaviors = new Behaviors(memory);
+    this.#own = new OwnPolicies(memory, this.#config.agentPolicies);
+    this.#file = config.file === undefined ? undefined : new PolicyFile(config.file, memory, report);
+  }
+
+  /** Checks the policy file and watches it. The framework calls this once its store is open. */
+  open(): void {
+    this.#file?.start();
   }
 
   /** Override to decide wakes in code. A write that earns no wake is still heard at the next turn. */
-  evaluate(event: GateEvent): GateVerdict {
-    return defaultVerdict(event, this.#config.default);
+  evaluate(given: GateEvent): GateVerdict {
+    const event = { ...given, tags: closeTags(given.tags) };
+    const candidate = new Candidate(event);
+    const file = this.#file?.current;
+    const decide = (owner: string, policies: readonly Policy[] = []) => {
+      const policy = policies.find((each) => matches(each, candidate));
+      return policy && this.#behaviors.verdict(policy, owner, event, this.#clock.now());
+    };
+    const ownApply = this.#own.allowance.addressed || event.tags.includes(AMBIENT);
+    return (
+      decide('host', this.#config.policies) ??
+      decide('file', file?.policies) ??
+      (ownApply ? decide('agent', this.#own.of(event.agent)) : undefined) ??
+      defaultVerdict(event, file?.default ?? this.#config.default)
+    );
+  }
+
+  describe(agentName: string): GateStatus {
+    const file = this.#file?.current;
+    const host = [...(this.#config.policies ?? []), ...(file?.policies ?? [])];
+    return structuredClone({
+      host: host.filter(({ match }) => anyGlob(match.agent ?? '*')(agentName)),
+      own: this.#own.of(agentName),
+      default:
+        file?.default ??
+        this.#config.default ??
+        'ambient messages wait for the next turn, and all else wakes',
+      allowed: this.#own.allowance,
+    });
+  }
+
+  /** Adds or replaces one of an agent's own policies. It throws if the host does not allow it. */
+  setOwnPolicy(agentName: string, policy: Policy): void {
+    this.#own.set(agentName, policy);
+  }
+
+  /** Returns whether there was one. */
+  removeOwnPolicy(agentName: string, name: string): boolean {
+    return this.#own.remove(agentName, name);
   }
 
   /** Floors, clamps to 1–3600, and returns the seconds armed. It replaces that conversation's earlier timer. */
@@ -109,6 +146,7 @@ export class EventGate {
   }
 
   dispose(): void {
+    this.#file?.stop();
     for (const cancel of this.#timers.values()) cancel();
     this.#timers.clear();
   }

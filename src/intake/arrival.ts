@@ -1,18 +1,22 @@
 import type { Agent } from '../agent/agent.js';
-import { MAIN_CONVERSATION } from '../agent/names.js';
+import { channelKey, mutedLane, muteOf } from '../agent/attention.js';
+import { destinationOf, MAIN_CONVERSATION } from '../agent/names.js';
 import type { Wake } from '../agent/wakes.js';
-import { markedWake, newWrite } from '../agent/writes.js';
+import { markedWake, newWrite, plainWake } from '../agent/writes.js';
 import type { Rooms } from '../channels/rooms.js';
 import { textOf } from '../core/blocks.js';
-import { type Destination, type Locus, locusKey } from '../core/destination.js';
+import { type Destination, destination, type Locus, locusKey } from '../core/destination.js';
 import { failure } from '../core/errors.js';
 import type { Events } from '../core/events.js';
 import type { Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import { AMBIENT, FROM_BOT, FROM_HUMAN, FROM_SELF } from '../core/tags.js';
 import { quoted, timestamp } from '../core/text.js';
-import { defaultVerdict, type EventGate, type GateEvent, type GateVerdict } from '../gate/event-gate.js';
+import { defaultVerdict, type GateEvent, type GateVerdict } from '../gate/event.js';
+import type { EventGate } from '../gate/event-gate.js';
+import type { Delivery } from './batch.js';
 import type { Payload } from './inbound.js';
+import type { Entrant } from './intake.js';
 
 /** A valid message or push, before it is stored for the agents that hear it. */
 export interface Arrival extends Payload {
@@ -26,16 +30,8 @@ export interface Arrival extends Payload {
   from?: Destination | undefined;
   author?: Author | undefined;
   messageId?: string | undefined;
-  /** The agent whose post this is an echo of. */
+  /** The agent that was posting these very words there when it came. */
   postedBy?: string | undefined;
-}
-
-/** An arrival as one agent gets it. */
-export interface Delivery {
-  agent: Agent;
-  conversation: string;
-  write: Write;
-  wake: Wake | undefined;
 }
 
 /** Decides, for each agent, which conversation an arrival is for and whether it wakes it. */
@@ -50,15 +46,24 @@ export class Addressing {
     this.#events = events;
   }
 
-  deliveryFor(agent: Agent, arrival: Arrival): Delivery {
+  entrant(arrival: Arrival): Entrant {
+    const { key, from, messageId, agents } = arrival;
+    return {
+      key,
+      message: from && messageId !== undefined ? { from, messageId } : undefined,
+      deliveries: (postedBy = arrival.postedBy) =>
+        agents.map((agent) => this.#deliveryFor(agent, arrival, tagsFor(agent, arrival.tags, postedBy))),
+    };
+  }
+
+  #deliveryFor(agent: Agent, arrival: Arrival, tags: readonly string[]): Delivery {
     const rooms = this.#rooms;
     const { source, at, content, context, from, author, messageId, serverId } = arrival;
     const conversation = from ? rooms.conversationFor(agent, from) : MAIN_CONVERSATION;
     const locus: Locus | undefined = from
       ? { kind: 'channel', to: from }
       : rooms.homeOf(agent, conversation, undefined);
-    const tags = tagsFor(agent, arrival);
-    const { trigger, notBefore, policy } = this.#judge({
+    const { trigger, notBefore, policy, debounce } = this.#judge({
       agent: agent.name,
       conversation,
       source,
@@ -66,8 +71,12 @@ export class Addressing {
       tags: [...tags],
       serverId,
       ...from,
+      channelLabel: from && rooms.registry.get(from)?.label,
       author: author && { ...author },
     });
+    const channel = from && channelKey(from);
+    const mute = channel === undefined ? undefined : muteOf(agent, channel, at);
+    const mutedIn = mute && channel;
     const write = newWrite({
       source,
       at,
@@ -77,14 +86,30 @@ export class Addressing {
       messageId,
       tags,
       channel: from && { to: from, name: rooms.registry.nameOf(from) },
-      lane: from ? rooms.laneFor(from) : locus && locusKey(locus),
+      lane: mutedIn ? mutedLane(mutedIn) : from ? rooms.laneFor(from) : locus && locusKey(locus),
       backlog: !trigger || tags.includes(AMBIENT),
       verdict: { trigger, policy },
     });
-    const wake = trigger
-      ? { ...markedWake(reasonFor(write), write, locus), dueAt: Math.max(at, notBefore ?? at) }
-      : undefined;
-    return { agent, conversation, write, wake };
+    const wakes: Wake[] = [];
+    if (from && mute && !tags.includes(FROM_SELF))
+      wakes.push({ ...this.#backlogWake(conversation, from, at), id: `backlog:${mute.id}`, mutedIn });
+    if (trigger)
+      wakes.push({
+        ...markedWake(reasonFor(write), write, locus),
+        dueAt: Math.max(at, notBefore ?? at),
+        debounce,
+        mutedIn,
+      });
+    return { agent, conversation, write, wakes };
+  }
+
+  /** All the writes of one mute share it, so a mute with no backlog ends with no turn. */
+  #backlogWake(conversation: string, from: Destination, at: number): Wake {
+    const to = destinationOf(conversation) ?? destination(from.serverId, from.channelId);
+    return plainWake(`what was said in ${this.#rooms.registry.nameOf(to)} while you had it muted`, at, {
+      kind: 'channel',
+      to,
+    });
   }
 
   /** A host's gate that throws or returns rubbish costs only its say in this one write. */
@@ -103,7 +128,7 @@ export class Addressing {
 }
 
 /** An echo is the agent's own to its author, and another bot's to the rest. */
-function tagsFor(agent: Agent, { tags, postedBy }: Arrival): readonly string[] {
+function tagsFor(agent: Agent, tags: readonly string[], postedBy: string | undefined): readonly string[] {
   if (postedBy === undefined) return tags;
   const rest = tags.filter((tag) => tag !== FROM_SELF && tag !== FROM_BOT && tag !== FROM_HUMAN);
   return [...rest, postedBy === agent.name ? FROM_SELF : FROM_BOT];

@@ -71,19 +71,19 @@ export class Asking {
     const options = given
       ? validate(askOptions, given, 'invalid-input', `${REFUSED}: an option of ask is wrong`)
       : {};
-    const payload = readPayload(content, options.context, agent.limits);
+    const payload = readPayload(content, options.context, [agent]);
     if (payload.content.every((block) => block.type === 'text' && !/\S/.test(block.text)))
       throw invalid('the content is empty');
     this.#runtime.lifecycle.assertRunning();
 
     return this.#directory.use(agent, options.conversation ?? MAIN_CONVERSATION, async (conversation) => {
-      const { asks } = conversation;
+      const { asks, wakes } = conversation;
       if (call && this.#waitsFor(conversation, call.owner)) {
         const message = `A tool asked a conversation of agent "${agent.name}" whose turn is waiting for that tool. Ask another conversation, or use push.`;
         throw new EarshotError('deadlock', message);
       }
       const answer =
-        options.id !== undefined && !asks.pending(options.id) && (await asks.answerTo(options.id));
+        options.id !== undefined && !wakes.askedAs(options.id) && (await asks.answerTo(options.id));
       if (answer) return answer;
       options.signal?.throwIfAborted();
       if (watcher?.left.reason) throw watcher.left.reason;
@@ -92,7 +92,7 @@ export class Asking {
         throw new EarshotError('store-failed', `${REFUSED}: the store has just failed. Ask again shortly.`);
 
       const wake =
-        (options.id !== undefined && asks.pending(options.id)) ||
+        (options.id !== undefined && wakes.askedAs(options.id)) ||
         this.#accept(conversation, payload, options);
       const wait = call && { call, target: conversation };
       if (wait) this.#waits.add(wait);

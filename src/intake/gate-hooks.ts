@@ -2,17 +2,27 @@ import type { Agents } from '../agent/agents.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { MAIN_CONVERSATION } from '../agent/names.js';
+import type { SharedState } from '../agent/shared-state.js';
 import { newNotice, plainWake } from '../agent/writes.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Locus } from '../core/destination.js';
 import { newId } from '../core/ids.js';
 import type { Runtime } from '../core/runtime.js';
+import { SELF_WAKE_TIMER } from '../core/self-wake.js';
 import { quoted } from '../core/text.js';
 import { type GateHooks, SELF_WAKE_REASON, type WritePlacement } from '../gate/event-gate.js';
 import { readPayload } from './inbound.js';
 
+interface HookParts {
+  runtime: Runtime;
+  agents: Agents;
+  directory: Directory;
+  rooms: Rooms;
+  shared: SharedState;
+}
+
 /** The hooks that the framework gives its gate. What they do in one tick is one commit. */
-export function gateHooks(runtime: Runtime, agents: Agents, directory: Directory, rooms: Rooms): GateHooks {
+export function gateHooks({ runtime, agents, directory, rooms, shared }: HookParts): GateHooks {
   const { clock } = runtime;
   const visit = (
     agentName: string,
@@ -30,9 +40,14 @@ export function gateHooks(runtime: Runtime, agents: Agents, directory: Directory
 
   return {
     clock,
+    memory: {
+      all: (agentName) => shared.all('gate', agentName),
+      set: (agentName, key, value) => shared.set('gate', agentName, key, value),
+    },
+    report: (error) => runtime.events.emit('error', { error }),
 
     addMessage(agentName, content, placement) {
-      readPayload(content, undefined, agents.get(agentName).limits);
+      readPayload(content, undefined, [agents.get(agentName)]);
       const writeId = newId();
       const at = clock.now();
       visit(agentName, placement, ({ inbox }, locus) => inbox.accept(newNotice(content, at, locus, writeId)));
@@ -46,14 +61,16 @@ export function gateHooks(runtime: Runtime, agents: Agents, directory: Directory
       visit(agentName, own, ({ wakes }, locus) => {
         const wake = plainWake(quoted(String(reason), 200), at, locus);
         wakes.add(
-          id === undefined ? wake : { ...wake, id, write: {}, readsDeferredWrite: { ambient: false } },
+          id === undefined
+            ? wake
+            : { ...wake, id, write: { authors: [] }, readsDeferredWrite: { ambient: false } },
         );
       });
     },
 
     setSelfWake(agentName, { dueAt, notice, ...where }) {
       visit(agentName, where, ({ timers }, locus) =>
-        timers.set({ id: 'self-wake', dueAt, notice, locus, reason: SELF_WAKE_REASON }),
+        timers.set({ kind: 'notice', id: SELF_WAKE_TIMER, dueAt, notice, locus, reason: SELF_WAKE_REASON }),
       );
     },
   };

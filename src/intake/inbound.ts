@@ -30,12 +30,15 @@ export interface Payload {
   context: unknown;
 }
 
-/** Checks what a write carries against the limits, sizes first, and copies it out of the sender's hands. */
+/** Checks what a write carries against its readers' limits, sizes first, and copies it out of the sender's hands. */
 export function readPayload(
   content: unknown,
   context: unknown,
-  limits: Pick<Limits, 'writeBytes' | 'mediaBytes'>,
+  readers: readonly { limits: Limits }[],
 ): Payload {
+  const least = (limit: 'writeBytes' | 'mediaBytes') =>
+    Math.min(...readers.map(({ limits }) => limits[limit]));
+  const limits = { writeBytes: least('writeBytes'), mediaBytes: least('mediaBytes') };
   const blocks: unknown = typeof content === 'string' ? [textBlock(content)] : content;
   if (!Array.isArray(blocks) || blocks.length > 1000)
     throw invalid('content must be text, or an array of up to 1000 blocks');

@@ -10,7 +10,7 @@ import type { ChannelPort, Inbound, PushEvent, Receipt } from '../core/server.js
 import { closeTags, FROM_HUMAN, PRIVATE } from '../core/tags.js';
 import { quoted } from '../core/text.js';
 import { validate } from '../core/validate.js';
-import type { Arrival } from './arrival.js';
+import type { Addressing, Arrival } from './arrival.js';
 import { incomingMessage, invalid, pushEvent, REFUSED, readPayload } from './inbound.js';
 import type { Intake } from './intake.js';
 
@@ -23,13 +23,22 @@ export class Ports {
   readonly #rooms: Rooms;
   readonly #echoes: Echoes;
   readonly #intake: Intake;
+  readonly #addressing: Addressing;
 
-  constructor(runtime: Runtime, agents: Agents, rooms: Rooms, echoes: Echoes, intake: Intake) {
+  constructor(
+    runtime: Runtime,
+    agents: Agents,
+    rooms: Rooms,
+    echoes: Echoes,
+    intake: Intake,
+    addressing: Addressing,
+  ) {
     this.#runtime = runtime;
     this.#agents = agents;
     this.#rooms = rooms;
     this.#echoes = echoes;
     this.#intake = intake;
+    this.#addressing = addressing;
   }
 
   /** A server can speak only for the channels that it has registered itself. */
@@ -93,7 +102,7 @@ export class Ports {
   #receive(read: () => Arrival): Promise<Receipt> {
     try {
       this.#runtime.lifecycle.assertRunning();
-      return this.#intake.accept(read());
+      return this.#intake.accept(this.#addressing.entrant(read()));
     } catch (error) {
       return Promise.resolve({ accepted: false, reason: messageOf(error) });
     }
@@ -106,10 +115,7 @@ export class Ports {
   ): Arrival {
     const { from, source } = envelope;
     const agents = only ?? this.#agents.all.filter((agent) => !from || this.#rooms.hears(agent, from));
-    const payload = readPayload(inbound.content, inbound.context, {
-      writeBytes: Math.min(...agents.map(({ limits }) => limits.writeBytes)),
-      mediaBytes: Math.min(...agents.map(({ limits }) => limits.mediaBytes)),
-    });
+    const payload = readPayload(inbound.content, inbound.context, agents);
     const tags = closeTags(inbound.tags);
     if (from && tags.includes(PRIVATE)) this.#rooms.registry.markPrivate(from);
     const mayEcho = from && source === 'message' && !tags.includes(FROM_HUMAN);

@@ -1,10 +1,12 @@
 import type { Conversation } from '../agent/conversation.js';
+import type { Directory } from '../agent/directory.js';
 import type { Wake } from '../agent/wakes.js';
 import { nextTick } from '../core/clock.js';
-import { channelOf, destinationKey, type Locus, locusKey } from '../core/destination.js';
+import { channelOf, destinationKey, type Locus } from '../core/destination.js';
 import type { DropReason } from '../core/records.js';
 import { deferredWriteDone } from './deferred-write-done.js';
-import { failureHold, noteTry } from './failures.js';
+import { noteTry } from './failures.js';
+import { dueTimes, holdOn, rouse } from './holds.js';
 
 /** The wakes that one turn takes, oldest first. With no locus, the turn speaks where the conversation does. */
 export interface TurnPlan {
@@ -20,11 +22,13 @@ const TURNS_BETWEEN_YIELDS = 64;
 
 /** Holds each wake, drops it, or starts a turn for it. A conversation has one turn at a time. */
 export class WakeScheduler {
+  readonly #directory: Directory;
   readonly #runTurn: RunTurn;
   /** The conversations being served, and whether each changed since the scheduler last looked. */
   readonly #serving = new Map<Conversation, { changed: boolean }>();
 
-  constructor(runTurn: RunTurn) {
+  constructor(directory: Directory, runTurn: RunTurn) {
+    this.#directory = directory;
     this.#runTurn = runTurn;
   }
 
@@ -42,6 +46,7 @@ export class WakeScheduler {
         serving.changed = false;
         await conversation.wakes.locate();
         if (conversation.state !== 'active') return;
+        if (rouse(conversation, conversation.runtime.clock.now())) this.#directory.shareChange(conversation);
         const cut = conversation.turn.value;
         const plan = cut ? undefined : nextTurn(conversation);
         if (cut || plan) {
@@ -57,29 +62,38 @@ export class WakeScheduler {
   }
 }
 
-/** Drops the due wakes that are done, and plans a turn for the rest or sets the alarm. */
+/** Goes through the due wakes, oldest first, dropping those that are done, until it has a turn. Else sets the alarm. */
 function nextTurn(conversation: Conversation): TurnPlan | undefined {
   const { wakes, asks, alarm } = conversation;
   const now = conversation.runtime.clock.now();
-  const hold = failureHold(conversation);
-  const due: Wake[] = [];
-  let next = Infinity;
-  for (const wake of wakes.values()) {
-    const dueAt = Math.max(wake.dueAt, hold.until);
-    if (dueAt <= now) {
-      const verdict = judge(conversation, wake);
-      if (verdict === 'run') due.push(wake);
-      else if (verdict !== 'wait') dropWake(conversation, wake, verdict);
-    } else if (hold.refusal && asks.callersOf(wake.id)) asks.reject(wake, hold.refusal());
-    else next = Math.min(next, dueAt);
+  const hold = holdOn(conversation, now);
+  if (hold.until > now) {
+    if (hold.refusal) asks.refuseWaiting(hold.refusal);
+    alarm.set(wakes.size > 0 ? hold.until : Infinity);
+    return undefined;
   }
-  alarm.set(next);
 
-  const locus = due.find((wake) => wake.locus)?.locus;
-  const key = locus && locusKey(locus);
-  const [first, ...rest] = due.filter((wake) =>
-    wake.locus ? locusKey(wake.locus) === key : locus?.kind !== 'ask',
-  );
+  const dueAt = dueTimes(conversation, now);
+  let next = Infinity;
+  const runs = (wake: Wake) => {
+    const due = dueAt(wake);
+    if (due > now) next = Math.min(next, due);
+    const verdict = due > now ? 'wait' : judge(conversation, wake);
+    if (verdict !== 'run' && verdict !== 'wait') dropWake(conversation, wake, verdict);
+    return verdict === 'run';
+  };
+  let locus: Locus | undefined;
+  for (const wake of wakes.values()) {
+    if (!wake.locus || !runs(wake)) continue;
+    locus = wake.locus;
+    break;
+  }
+  const candidates = [
+    ...(locus ? wakes.of(locus) : []),
+    ...(locus?.kind === 'ask' ? [] : wakes.of(undefined)),
+  ];
+  const [first, ...rest] = candidates.filter(runs).sort((a, b) => a.at - b.at);
+  alarm.set(first ? Infinity : next);
   if (!first) return undefined;
   noteTry(conversation);
   return { locus, wakes: [first, ...rest] };
@@ -105,5 +119,6 @@ function judge(conversation: Conversation, wake: Wake): 'run' | 'wait' | DropRea
 
 export function dropWake(conversation: Conversation, wake: Wake, reason: DropReason): void {
   conversation.wakes.remove(wake, { kind: 'dropped', reason, at: conversation.runtime.clock.now() });
-  conversation.announce('wake:dropped', { reason, writeId: wake.id, locus: channelOf(wake.locus) });
+  const locus = channelOf(wake.locus);
+  conversation.announce('wake:dropped', { reason, writeId: wake.id, locus: locus && { ...locus } });
 }

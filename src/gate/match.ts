@@ -1,0 +1,77 @@
+import { anyGlob, glob } from '../core/glob.js';
+import { FROM_SELF } from '../core/tags.js';
+import type { GateEvent } from './event.js';
+import { compilePattern, type Match, type Policy } from './policy.js';
+
+/** An event, with what several policies would each work out from it. */
+export class Candidate {
+  readonly event: GateEvent;
+  #lowerText: string | undefined;
+  #channelNames: string[] | undefined;
+
+  constructor(event: GateEvent) {
+    this.event = event;
+  }
+
+  get lowerText(): string {
+    this.#lowerText ??= this.event.text.toLowerCase();
+    return this.#lowerText;
+  }
+
+  get channelNames(): string[] {
+    const { serverId, channelId, channelLabel = channelId } = this.event;
+    this.#channelNames ??=
+      channelId === undefined
+        ? []
+        : [channelId, `${serverId}:${channelId}`, `#${channelLabel?.toLowerCase()}`];
+    return this.#channelNames;
+  }
+}
+
+type Test = (candidate: Candidate) => boolean;
+
+const compiled = new WeakMap<Policy, Test[]>();
+
+export function matches(policy: Policy, candidate: Candidate): boolean {
+  let tests = compiled.get(policy);
+  if (!tests) {
+    tests = compile(policy.match);
+    compiled.set(policy, tests);
+  }
+  return tests.every((test) => test(candidate));
+}
+
+/** The cheap tests come first. */
+function compile(match: Match): Test[] {
+  const { agent, source, channel, author, authorName, tagsAny, tagsAll, tagsNone, text, pattern } = match;
+  const tests: Test[] = [];
+  const add = <T>(
+    test: T | undefined | '',
+    run: (test: T, event: GateEvent, candidate: Candidate) => boolean,
+  ) => {
+    if (test) tests.push((candidate) => run(test, candidate.event, candidate));
+  };
+  // A broad policy must not make an agent answer itself for ever, so only one that names the tag sees its messages.
+  add(
+    ![...(tagsAny ?? []), ...(tagsAll ?? [])].includes(FROM_SELF),
+    (_, { tags }) => !tags.includes(FROM_SELF),
+  );
+  add(agent && anyGlob(agent), (is, event) => is(event.agent));
+  add(source && anyGlob(source), (is, event) => is(event.source) || is(event.serverId));
+  add(channel && anyGlob([channel].flat().flatMap(asLabelToo)), (is, _, { channelNames }) =>
+    channelNames.some(is),
+  );
+  add(author && anyGlob(author), (is, event) => is(event.author?.id));
+  add(authorName && anyGlob(lower(authorName)), (is, event) => is(event.author?.name.toLowerCase()));
+  add(tagsAny && anyGlob(tagsAny), (is, { tags }) => tags.some(is));
+  add(tagsAll?.map(glob), (all, { tags }) => all.every((is) => tags.some(is)));
+  add(tagsNone && anyGlob(tagsNone), (is, { tags }) => !tags.some(is));
+  add(text && lower(text), (texts, _, { lowerText }) => texts.some((each) => lowerText.includes(each)));
+  add(pattern && compilePattern(pattern), (compiledPattern, event) => compiledPattern.test(event.text));
+  return tests;
+}
+
+const lower = (texts: string | string[]) => [texts].flat().map((text) => text.toLowerCase());
+
+/** A label matches with or without its `#`, in any letter case. */
+const asLabelToo = (name: string) => [name, `#${name.replace(/^#/, '').toLowerCase()}`];
