@@ -4,6 +4,7 @@ export { MAIN_CONVERSATION } from './agent/names.js';
 export { ChannelRegistry } from './channels/registry.js';
 export type * from './core/blocks.js';
 export type { Clock } from './core/clock.js';
+export type { ContextRequest } from './core/context-source.js';
 export { type Destination, destinationKey } from './core/destination.js';
 export { EarshotError, type ErrorCode } from './core/errors.js';
 export type { EventName, FrameworkEvents, TurnOutcome } from './core/events.js';
@@ -13,22 +14,35 @@ export { MembraneError } from './core/membrane.js';
 export type { Row, Write } from './core/records.js';
 export type * from './core/server.js';
 export type * from './core/store.js';
-export { type Tool, type ToolContext, type ToolOptions, type ToolResult, tool } from './core/tool.js';
+export {
+  type Sends,
+  type Tool,
+  type ToolContext,
+  type ToolOptions,
+  type ToolResult,
+  tool,
+} from './core/tool.js';
 export { AgentFramework } from './framework.js';
+export type { GateEvent, GateVerdict } from './gate/event.js';
 export {
   EventGate,
-  type GateConfig,
-  type GateEvent,
   type GateHooks,
-  type GateVerdict,
+  type GateStatus,
   type SelfWakeOptions,
   type WritePlacement,
 } from './gate/event-gate.js';
+export type { Allowance, Behavior, GateConfig, Match, Policy } from './gate/policy.js';
 export type { AskOptions } from './intake/ask.js';
 export type { StreamEvent } from './intake/stream.js';
 export { type AiSdkMembraneOptions, type AiSdkModel, aiSdkMembrane } from './membrane/ai-sdk/index.js';
+export { xmlToolMembrane } from './membrane/xml/index.js';
+export type * from './modules/module.js';
+export type { EphemeralOptions } from './operator/ephemeral.js';
+export type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
+export type { PuppetOptions } from './operator/puppet.js';
 export type { AgentView } from './operator/view.js';
 export type { FrameworkOptions } from './options.js';
+export type { ScheduleCheck } from './schedules/schedules.js';
 export { memoryStore } from './store/memory.js';
 export { type SqliteStoreOptions, sqliteStore } from './store/sqlite/index.js';
 export { readSkipReplyWake, type SkipReplyWake, skipReplyWakeRefusal } from './wake/skip-reply-wake.js';

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import type { AgentConfig } from './agent/agent.js';
+import { type AgentConfig, OPT_IN_TOOLS } from './agent/agent.js';
 import type { Clock } from './core/clock.js';
 import { DEFAULT_LIMITS, DEFAULT_PROCESS_LIMITS, type Limits, type ProcessLimits } from './core/limits.js';
 import type { Membrane } from './core/membrane.js';
@@ -9,6 +9,9 @@ import type { Store } from './core/store.js';
 import { PORTABLE_NAME, type Tool } from './core/tool.js';
 import { validate } from './core/validate.js';
 import type { GateOption } from './gate/create-gate.js';
+import { gateConfig } from './gate/policy.js';
+import type { Module } from './modules/module.js';
+import type { ScheduleCheck } from './schedules/schedules.js';
 
 export interface FrameworkOptions {
   /** A folder for a SQLite store. Give this or `store`. */
@@ -20,6 +23,9 @@ export interface FrameworkOptions {
   membrane?: Membrane;
   agents: AgentConfig[];
   tools?: readonly Tool[];
+  modules?: readonly Module[];
+  /** Cheap tests that schedules can name, so that the model is woken only if there is something to do. */
+  checks?: Record<string, ScheduleCheck>;
   servers?: readonly ChannelServer[];
   /** Policies, or a subclass of `EventGate`. With `false`, all but its own messages wake an agent. */
   gate?: GateOption;
@@ -42,7 +48,7 @@ const limitsOf = (defaults: object) =>
     Object.fromEntries(
       Object.keys(defaults).map((name) => {
         // Doing something no more times is a choice. Having no time or room for it is a mistake.
-        const least = /Retries$|^bounces$|^corrections$|^idle/.test(name) ? 0 : 1;
+        const least = /Retries$|^bounces$|^corrections$|^schedules$|^idle/.test(name) ? 0 : 1;
         return [name, z.int().min(least).exactOptional()];
       }),
     ),
@@ -56,6 +62,8 @@ const distinctBy = <Key extends string>(key: Key) =>
 
 const membrane = having(['stream'], 'a Membrane. Wrap an AI SDK model in aiSdkMembrane(model)');
 
+const callable = z.custom(isFunction, 'expected a function');
+
 const name = z.string().min(1);
 
 const tools = z.array(
@@ -63,7 +71,8 @@ const tools = z.array(
     name: z.string().regex(PORTABLE_NAME, 'providers take up to 64 letters, digits, "_" and "-"'),
     description: z.string(),
     inputSchema: z.looseObject({}, 'expected a JSON Schema. Make the tool with tool({ … })'),
-    run: z.custom(isFunction, 'expected a function'),
+    run: callable,
+    sends: z.object({ text: callable, channel: callable }).optional(),
   }),
 );
 
@@ -83,13 +92,14 @@ const agent = z.strictObject({
       'expected the name of a channel, or a Destination',
     )
     .optional(),
+  allowedTools: z.array(name).optional(),
+  enableTools: z.array(z.enum(OPT_IN_TOOLS)).optional(),
+  proseRouting: z.enum(['hybrid', 'locus', 'explicit', 'disabled']).optional(),
+  proseDelivery: z.enum(['live', 'final', 'turn-end']).optional(),
+  toolMode: z.enum(['native', 'xml']).optional(),
+  wakeFor: z.array(name).optional(),
   contextTokens: z.int().min(1).optional(),
   limits: limitsOf(DEFAULT_LIMITS).optional(),
-});
-
-const gateConfig = z.strictObject({
-  policies: z.array(z.never()).optional(),
-  default: z.enum(['always', 'defer']).optional(),
 });
 
 const options = z
@@ -100,12 +110,17 @@ const options = z
     membrane: membrane.optional(),
     agents: z.array(agent).min(1).check(distinctBy('name')),
     tools: tools.optional(),
+    modules: z
+      .array(z.object({ name, tools: tools.optional() }))
+      .check(distinctBy('name'))
+      .optional(),
+    checks: z.record(name, callable).optional(),
     servers: z
       .array(
         z.object({
           id: name,
-          start: z.custom(isFunction, 'expected a function'),
-          publish: z.custom(isFunction, 'expected a function'),
+          start: callable,
+          publish: callable,
           tools: tools.optional(),
         }),
       )

@@ -1,3 +1,4 @@
+import { markerFor } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Draft } from '../agent/state.js';
 import { newNotice, plainWake } from '../agent/writes.js';
@@ -35,19 +36,52 @@ export function holdDraft(
 
 export function discardDraft(conversation: Conversation, id: string): void {
   conversation.journal.delete(KIND, id);
+  if (conversation.unsent.value?.id === id) conversation.unsent.reset();
+}
+
+export async function findDraft(
+  { journal, runtime, scope }: Conversation,
+  id: string,
+): Promise<Draft | undefined> {
+  await journal.commit();
+  const [draft] = await runtime.store.lookup(scope, KIND, [id]);
+  return draft as Draft | undefined;
+}
+
+/** Oldest first. */
+export async function listDrafts({ journal, runtime, scope }: Conversation): Promise<Draft[]> {
+  await journal.commit();
+  return (await runtime.store.entries(scope, [KIND])).map(({ value }) => value as Draft);
+}
+
+/** A draft, or where there is no text worth keeping, only what was wrong. */
+export type Bounced = Draft | string;
+
+function describe(bounced: Bounced): string {
+  if (typeof bounced === 'string') return `[bounce] Something that you wrote was not sent: ${bounced}.`;
+  return `[bounce] Your text ${quoted(bounced.text, 60)} is held as draft ${bounced.id}: ${bounced.detail}.`;
+}
+
+/** How to send a draft without writing it out again. */
+function remedy({ agent }: Conversation, { id }: Draft): string[] {
+  const marker = markerFor(agent.config.proseRouting);
+  return marker
+    ? [`[bounce] To send ${id} word for word, write ${marker}#room {{unsent}} on a line of its own.`]
+    : [];
 }
 
 /** Tells the agent that prose went nowhere, and wakes it unless that has happened too often in a row. */
-export function bounce(conversation: Conversation, drafts: readonly Draft[], from: Locus): void {
+export function bounce(conversation: Conversation, drafts: readonly Bounced[], from: Locus): void {
   if (drafts.length === 0) return;
   const { counters, agent, inbox, runtime } = conversation;
-  const lines = drafts
-    .slice(0, 5)
-    .map(
-      ({ id, text, detail }) => `[bounce] Your text ${quoted(text, 60)} is held as draft ${id}: ${detail}.`,
-    );
+  const lines = drafts.slice(0, 5).map(describe);
   if (drafts.length > lines.length)
-    lines.push(`[bounce] ${drafts.length - lines.length} more pieces are held too.`);
+    lines.push(`[bounce] ${drafts.length - lines.length} more pieces were not sent either.`);
+  const latest = drafts.findLast((each) => typeof each !== 'string');
+  if (latest) {
+    conversation.unsent.set(latest);
+    lines.push(...remedy(conversation, latest));
+  }
   const locus = inheritedLocus(from);
   const notice = newNotice(lines.join('\n'), runtime.clock.now(), locus);
   const { bounces } = counters.value;

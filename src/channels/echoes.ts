@@ -35,11 +35,17 @@ export class Echoes {
     return undefined;
   }
 
-  /** For each message, the agent that posted it. */
-  async authorsOf(
-    messages: readonly { from: Destination; messageId: string }[],
-  ): Promise<(string | undefined)[]> {
+  /** The agent that posted each of these messages, where one did. */
+  async authorsOf<T extends { from: Destination; messageId: string }>(
+    messages: readonly T[],
+  ): Promise<Map<T, string>> {
     const keys = messages.map(({ from, messageId }) => idKey(from, messageId));
-    return (await this.#store.lookup(FRAMEWORK_SCOPE, KIND, keys)) as (string | undefined)[];
+    const authors = await this.#store.lookup(FRAMEWORK_SCOPE, KIND, keys);
+    const posted = new Map<T, string>();
+    for (const [index, message] of messages.entries()) {
+      const author = authors[index];
+      if (typeof author === 'string') posted.set(message, author);
+    }
+    return posted;
   }
 }

@@ -1,30 +1,17 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
-import { scopeOf } from '../agent/names.js';
 import type { Post } from '../agent/state.js';
-import { newWrite } from '../agent/writes.js';
-import { textBlock } from '../core/blocks.js';
 import { type Alarm, TIMED_OUT, within } from '../core/clock.js';
-import { type Destination, destinationKey, type Locus } from '../core/destination.js';
+import { type Destination, destinationKey } from '../core/destination.js';
 import { newId } from '../core/ids.js';
 import { backOff } from '../core/limits.js';
-import type { PostOutcome, Reading } from '../core/records.js';
-import { FROM_SELF } from '../core/tags.js';
-import { bounce, discardDraft, holdDraft } from './drafts.js';
+import type { PostOutcome, Settled } from '../core/records.js';
+import { discardDraft } from './drafts.js';
 import type { Echoes } from './echoes.js';
-import { leaveReceipt, tally } from './receipts.js';
+import { Ledger, type Words } from './ledger.js';
 import type { Rooms } from './rooms.js';
 import type { Attempt, Servers } from './servers.js';
 import { splitText } from './split.js';
-
-export interface Words {
-  to: Destination;
-  text: string;
-  /** Absent for words from outside the conversation's current turn. */
-  reading: Reading | undefined;
-  /** The locus of the turn that wrote them. */
-  locus: Locus;
-}
 
 /** What the outbox keeps in memory for a loaded conversation. */
 interface Desk {
@@ -32,7 +19,7 @@ interface Desk {
   busy: Set<string>;
   /** The ids of each destination's posts, oldest first. Settled ones are dropped when they come up. */
   queues: Map<string, Set<string>>;
-  waiters: Map<string, (outcome: PostOutcome) => void>;
+  waiters: Map<string, (outcome: Settled) => void>;
   /** Rings for the next retry. */
   alarm: Alarm;
 }
@@ -43,6 +30,7 @@ export class Outbox {
   readonly #servers: Servers;
   readonly #echoes: Echoes;
   readonly #directory: Directory;
+  readonly #ledger: Ledger;
   readonly #desks = new WeakMap<Conversation, Desk>();
 
   constructor(rooms: Rooms, servers: Servers, echoes: Echoes, directory: Directory) {
@@ -50,6 +38,7 @@ export class Outbox {
     this.#servers = servers;
     this.#echoes = echoes;
     this.#directory = directory;
+    this.#ledger = new Ledger(rooms, echoes);
   }
 
   /** Queues prose, which bounces if it fails. */
@@ -58,16 +47,27 @@ export class Outbox {
   }
 
   /** Queues a tool's send, whose caller reports the outcome and then calls `forget`. */
-  send(conversation: Conversation, id: string, words: Words): void {
+  send(conversation: Conversation, id: string, words: Words): Promise<Settled> {
     this.#enqueue(conversation, id, words, true);
+    return this.#waitFor(conversation, id);
+  }
+
+  /** Books words that a send tool has delivered by its own means. */
+  sentByTool(conversation: Conversation, id: string, words: Words): void {
+    this.#ledger.landed(conversation, words.to, words.text);
+    this.#ledger.close(conversation, id, words, { outcome: 'delivered' });
+  }
+
+  /** The same, once their conversation may have been unloaded. */
+  sentByToolEarlier({ agent, key }: Conversation, id: string, words: Words): void {
+    this.#directory.visit(agent, key, (conversation) => this.sentByTool(conversation, id, words));
   }
 
   /** The outcome of the send with this id, if there is one. It is known after a restart too. */
-  outcomeOf(conversation: Conversation, id: string): Promise<PostOutcome> | undefined {
+  outcomeOf(conversation: Conversation, id: string): Promise<Settled> | undefined {
     const outcome = conversation.outcomes.get(id);
     if (outcome) return conversation.journal.commit().then(() => outcome);
-    if (!conversation.posts.get(id)) return undefined;
-    return new Promise((resolve) => this.#desk(conversation).waiters.set(id, resolve));
+    return conversation.posts.get(id) && this.#waitFor(conversation, id);
   }
 
   /** Nobody waits for this send any more. If it is still on its way, a failure now bounces like prose. */
@@ -75,6 +75,7 @@ export class Outbox {
     const post = conversation.posts.get(id);
     if (post) conversation.posts.set(id, { ...post, awaited: false });
     conversation.outcomes.delete(id);
+    this.#desks.get(conversation)?.waiters.delete(id);
   }
 
   /** Takes up the posts that a conversation was loaded with. */
@@ -117,6 +118,10 @@ export class Outbox {
     this.#pump(conversation);
   }
 
+  #waitFor(conversation: Conversation, id: string): Promise<Settled> {
+    return new Promise((resolve) => this.#desk(conversation).waiters.set(id, resolve));
+  }
+
   #lineUp(conversation: Conversation, id: string, to: Destination): void {
     const { queues } = this.#desk(conversation);
     const key = destinationKey(to);
@@ -154,7 +159,7 @@ export class Outbox {
     await journal.commit();
 
     const { serverId, ...channel } = post.to;
-    const text = post.parts[post.sent] ?? '';
+    const text = partOf(post);
     const echoed = this.#echoes.expect(agent.name, post.to, text);
     const publishing = this.#servers.publish(serverId, { ...channel, text, key: keyOf(post) });
     try {
@@ -183,13 +188,12 @@ export class Outbox {
   ): string | undefined {
     const { posts, agent, runtime } = conversation;
     if (outcome.outcome === 'delivered') {
-      this.#recordPart(conversation, post, outcome.messageId);
+      this.#ledger.landed(conversation, post.to, partOf(post), outcome.messageId);
       const sent = post.sent + 1;
       if (sent < post.parts.length) {
         posts.set(post.id, { ...post, sent, state: 'queued', retries: 0 });
         return undefined;
       }
-      this.#credit(conversation, post);
       this.#settle(conversation, post, outcome);
       return undefined;
     }
@@ -205,70 +209,30 @@ export class Outbox {
       });
       return undefined;
     }
-    const detail = describeOutcome(outcome, this.#rooms.registry.nameOf(post.to));
-    const text = post.parts.slice(post.sent).join('\n');
-    const draft = holdDraft(
-      conversation,
-      { text, to: post.to, reason: outcome.outcome, detail },
-      post.reading?.turn,
-    );
-    if (!post.awaited) bounce(conversation, [draft], post.locus);
-    this.#settle(conversation, post, { ...outcome, draft: draft.id });
-    return draft.id;
+    const failed = this.#ledger.failed(conversation, post, outcome);
+    this.#settle(conversation, post, failed);
+    return failed.draft;
   }
 
   #settle(conversation: Conversation, post: Post, outcome: PostOutcome): void {
     conversation.posts.delete(post.id);
-    if (post.awaited) conversation.outcomes.set(post.id, outcome);
-    if (post.reading) leaveReceipt(conversation, post.reading.turn);
-    const delivered = outcome.outcome === 'delivered';
-    conversation.announce('publish:settled', {
-      key: keyOf(post),
-      destination: { ...post.to },
-      delivered,
-      ...outcome,
-    });
+    const settled = this.#ledger.close(conversation, keyOf(post), post, outcome);
+    if (!post.awaited) return;
+    conversation.outcomes.set(post.id, settled);
     conversation.journal.afterCommit(() => {
       const { waiters } = this.#desk(conversation);
-      waiters.get(post.id)?.(outcome);
+      waiters.get(post.id)?.(settled);
       waiters.delete(post.id);
     });
-  }
-
-  #credit(conversation: Conversation, { to, reading }: Post): void {
-    if (!reading) return;
-    conversation.watermarks.notePublished(destinationKey(to), reading);
-    tally(conversation, reading.turn, 'delivered', this.#rooms.registry.nameOf(to));
-  }
-
-  /** Remembers a delivered part for its echo, and copies it to the conversation that its channel belongs to. */
-  #recordPart(
-    { agent, journal, key, runtime }: Conversation,
-    { to, parts, sent }: Post,
-    messageId?: string,
-  ): void {
-    if (messageId !== undefined) journal.stage(this.#echoes.remember(agent.name, to, messageId));
-    const owner = this.#rooms.conversationFor(agent, to);
-    if (owner === key) return;
-    const write = newWrite({
-      source: 'message',
-      at: runtime.clock.now(),
-      content: [textBlock(parts[sent] ?? '')],
-      channel: { to, name: this.#rooms.registry.nameOf(to) },
-      tags: [FROM_SELF],
-      lane: this.#rooms.laneFor(to),
-    });
-    journal.stage({ op: 'accept', scope: scopeOf(agent.name, owner), write });
   }
 
   /** A part that had timed out was delivered after all. If it was the last, its draft goes and the post counts. */
   #landedLate({ agent, key }: Conversation, post: Post, draft: string, attempt: Attempt): void {
     if (attempt.outcome !== 'delivered') return;
     this.#directory.visit(agent, key, (conversation) => {
-      this.#recordPart(conversation, post, attempt.messageId);
+      this.#ledger.landed(conversation, post.to, partOf(post), attempt.messageId);
       if (post.sent + 1 < post.parts.length) return;
       discardDraft(conversation, draft);
-      this.#credit(conversation, post);
       this.#settle(conversation, { ...post, awaited: false }, attempt);
     });
   }
@@ -299,13 +263,4 @@ function firstOf({ posts }: Conversation, ids: Set<string>): Post | undefined {
 
 const keyOf = ({ id, sent }: Post) => `${id}.${sent}`;
 
-/** A failed post's outcome, as the model is told it. */
-export function describeOutcome(
-  outcome: Exclude<PostOutcome, { outcome: 'delivered' }>,
-  name: string,
-): string {
-  const reason = JSON.stringify(outcome.reason);
-  return outcome.outcome === 'refused'
-    ? `${name} refused it (${reason})`
-    : `it may have been delivered to ${name} (${reason}), so sending it again could repeat it`;
-}
+const partOf = ({ parts, sent }: Post) => parts[sent] ?? '';

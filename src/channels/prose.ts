@@ -16,14 +16,23 @@ const ID = /^[\p{L}\p{N}_@&!+][\p{L}\p{N}_@#&!+.:/%-]*$/u;
  * Cuts prose at the lines that begin with a marker. `isAddress` knows the `serverId:channelId` form.
  * A marker in a code fence is text, and so is one that names nothing like a channel, such as a Python prompt.
  */
-export function parseProse(prose: string, isAddress: (word: string) => boolean): Segment[] {
+export function parseProse(
+  prose: string,
+  routing: 'hybrid' | 'explicit',
+  isAddress: (word: string) => boolean,
+): Segment[] {
   if (!prose.includes('>>')) return [{ text: prose }];
   let segment: Segment = { text: '' };
   const segments = [segment];
   let fence: Fence | undefined;
   for (let line of prose.split(/(?<=\n)/)) {
     const [marker = '', arrows, gap, word] = (!fence && MARKER.exec(line)) || [];
-    if (word && (LABEL.test(word) || isAddress(word) || (arrows === '>>>' && !gap && ID.test(word)))) {
+    if (
+      word &&
+      (LABEL.test(word) ||
+        isAddress(word) ||
+        ((arrows === '>>>' || routing === 'explicit') && !gap && ID.test(word)))
+    ) {
       segment = { target: word, text: '' };
       segments.push(segment);
       line = line.slice(marker.length);

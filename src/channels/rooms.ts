@@ -1,7 +1,9 @@
 import type { Agent } from '../agent/agent.js';
+import { channelKey } from '../agent/attention.js';
 import type { Conversation } from '../agent/conversation.js';
 import { conversationOf, MAIN_CONVERSATION } from '../agent/names.js';
 import {
+  channelOf,
   type Destination,
   destination,
   destinationKey,
@@ -14,6 +16,8 @@ import type { ChannelRegistry } from './registry.js';
 
 export type Resolved = { to: Destination } | { to?: undefined; problem: string };
 
+export const NO_CHANNEL = 'this turn has no channel of its own, so give a channelId';
+
 /** Which conversation each channel belongs to, and which channels each conversation may see and post to. */
 export class Rooms {
   readonly registry: ChannelRegistry;
@@ -22,7 +26,11 @@ export class Rooms {
     this.registry = registry;
   }
 
+  /** The agent's own opening or closing of a channel comes before the host's list. */
   hears(agent: Agent, from: Destination): boolean {
+    const choices = agent.shared.all('open', agent.name);
+    const chosen = choices.size > 0 ? choices.get(channelKey(from)) : undefined;
+    if (chosen !== undefined) return chosen;
     const covers = (to: Destination) =>
       sameChannel(to, from) && (to.threadId === undefined || to.threadId === from.threadId);
     return agent.config.channels?.some((name) => this.registry.match(name).some(covers)) ?? true;
@@ -49,10 +57,23 @@ export class Rooms {
     return to && !other ? { kind: 'channel', to } : undefined;
   }
 
-  /** Whether a conversation is kept to its own channel. A host's conversation has none. */
-  isConfined({ agent, key, channel }: Conversation): boolean {
-    if (agent.config.reach === 'all' || key === MAIN_CONVERSATION) return false;
-    return !channel || this.registry.isPrivate(channel);
+  /** A host's conversation is private, and so is a private channel's. */
+  isPrivate({ key, channel }: Conversation): boolean {
+    return key !== MAIN_CONVERSATION && (!channel || this.registry.isPrivate(channel));
+  }
+
+  /** Whether a conversation is kept to its own channel, if it has one. */
+  isConfined(conversation: Conversation): boolean {
+    return conversation.agent.config.reach !== 'all' && this.isPrivate(conversation);
+  }
+
+  /** The whole channel that `name` or else the locus is in, for changing how it is heard. It must be a listed one. */
+  resolveChannel(conversation: Conversation, name: string | undefined, locus: Locus): Resolved {
+    const resolved = name ? this.resolve(conversation, name) : { to: channelOf(locus), problem: NO_CHANNEL };
+    if (!resolved.to) return { problem: resolved.problem };
+    if (!this.mayList(conversation, resolved.to))
+      return { problem: 'channel_list does not show that channel' };
+    return { to: destination(resolved.to.serverId, resolved.to.channelId) };
   }
 
   mayPost(conversation: Conversation, to: Destination): boolean {

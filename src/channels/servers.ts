@@ -1,6 +1,5 @@
-import type { Cancel } from '../core/cancel.js';
-import { TIMED_OUT, within } from '../core/clock.js';
 import { failure, messageOf } from '../core/errors.js';
+import { guarded } from '../core/guarded.js';
 import type { PostOutcome } from '../core/records.js';
 import type { Runtime } from '../core/runtime.js';
 import type { ChannelPort, ChannelServer, OutgoingPost, PublishResult } from '../core/server.js';
@@ -26,18 +25,12 @@ export class Servers {
     return this.all.find((server) => server.id === id);
   }
 
-  async start(portFor: (serverId: string) => ChannelPort, stopped: Cancel): Promise<void> {
-    const { clock, limits } = this.#runtime;
+  async start(portFor: (serverId: string) => ChannelPort): Promise<void> {
+    const { clock, limits, lifecycle } = this.#runtime;
     this.#started = this.all;
-    await this.#each('start', async (server) => {
-      const started = await within(
-        clock,
-        limits.serverStartMs,
-        stopped.race(Promise.resolve(server.start(portFor(server.id)))),
-      );
-      if (started === TIMED_OUT)
-        throw new Error(`it took over ${limits.serverStartMs} ms, so the rest goes on without it`);
-    });
+    await this.#each('start', (server) =>
+      guarded(clock, limits.serverStartMs, lifecycle.stopped, () => server.start(portFor(server.id))),
+    );
   }
 
   stop(): Promise<void> {

@@ -1,7 +1,8 @@
+import { channelKey, mutedLane, muteOf } from '../agent/attention.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { TurnState } from '../agent/state.js';
 import { STEER_LANE } from '../agent/writes.js';
-import { destinationKey, locusKey } from '../core/destination.js';
+import { destinationKey, type Locus, locusKey } from '../core/destination.js';
 import { OPEN_LANE, type Write } from '../core/records.js';
 import type { UnreadWrite } from '../core/store.js';
 import { CHARS_PER_TOKEN } from '../core/tokens.js';
@@ -19,13 +20,21 @@ interface Chosen extends UnreadWrite {
 
 /** The positions of the rows that still wait for a turn or an answer, those of `turn` first. */
 export function* neededRows({ wakes }: Conversation, turn: TurnState): Iterable<number> {
-  const taken = new Set(turn.wakes);
-  for (const own of [true, false]) {
-    for (const wake of wakes.values()) {
-      const where = wakes.whereIs(wake);
-      if (typeof where === 'number' && taken.has(wake.id) === own) yield where;
-    }
+  for (const id of turn.wakes) {
+    const position = wakes.placed.get(id);
+    if (position !== undefined) yield position;
   }
+  yield* wakes.placed.values();
+}
+
+/** The lanes that a turn may place, its own first. */
+function lanesOf({ agent, runtime }: Conversation, locus: Locus): string[] {
+  const here = locusKey(locus);
+  if (locus.kind === 'ask') return [here, STEER_LANE, OPEN_LANE];
+  const channel = locus.kind === 'channel' && channelKey(locus.to);
+  return channel && !muteOf(agent, channel, runtime.clock.now())
+    ? [here, mutedLane(channel), OPEN_LANE]
+    : [here, OPEN_LANE];
 }
 
 /** Moves what a turn may read from the inbox to the timeline, as far as it fits. Returns the writes placed. */
@@ -36,7 +45,7 @@ export async function placeInbox(
 ): Promise<Write[]> {
   const { room } = window.style;
   const here = locusKey(turn.locus);
-  const lanes = turn.locus.kind === 'ask' ? [here, STEER_LANE, OPEN_LANE] : [here, OPEN_LANE];
+  const lanes = lanesOf(conversation, turn.locus);
   const starting = turn.rounds === 0;
   const own = starting ? turn.wakes.flatMap((id) => conversation.wakes.get(id) ?? []) : [];
   const ownRows = own
@@ -62,7 +71,7 @@ export async function placeInbox(
       const away = from !== undefined && from !== here && !(write.backlog && hinted.has(from));
       const rendered = render({ kind: 'write', write, away }, window.style);
       if (used + rendered.tokens > limit && (chosen.length > 0 || !atLeastOne)) break;
-      if (from) hinted.add(from);
+      if (from && write.backlog) hinted.add(from);
       used += rendered.tokens;
       chosen.push({ seq, write, away, rendered });
     }

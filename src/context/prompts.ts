@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { markerFor } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError } from '../core/errors.js';
 import type { ToolDefinition } from '../core/membrane.js';
@@ -15,6 +16,9 @@ export interface Prompt {
 
 /** With less room than this, not even a short message and its answer fit. */
 const LEAST_ROOM = 300;
+
+/** What explaining the markup to a model with no native tool calls adds to the system prompt. */
+const XML_GUIDE_TOKENS = 400;
 
 /** Builds each loaded conversation's prompt once, and again only when its tools change. */
 export class Prompts {
@@ -45,9 +49,14 @@ export class Prompts {
         `The systemPrompt function of agent "${agent.name}" must return text.`,
       );
     }
-    const system = `${own}\n\n${guideFor(this.#hasChannels)}`.trimStart();
+    const system = `${own}\n\n${guideFor(agent.config, this.#hasChannels)}`.trimStart();
     const fixed = system + JSON.stringify(tools);
-    const style = { room: agent.contextTokens - textTokens(fixed), resultChars: agent.limits.resultChars };
+    const style = {
+      room:
+        agent.contextTokens - textTokens(fixed) - (agent.config.toolMode === 'xml' ? XML_GUIDE_TOKENS : 0),
+      resultChars: agent.limits.resultChars,
+      marker: markerFor(agent.config.proseRouting),
+    };
     if (style.room < LEAST_ROOM) {
       const needed = agent.contextTokens - style.room + LEAST_ROOM;
       throw new EarshotError(

@@ -20,6 +20,8 @@ export interface Style {
   /** The tokens that messages may take in all. */
   room: number;
   resultChars: number;
+  /** What begins a line that is for a named room, where there is such a thing. */
+  marker: string | undefined;
 }
 
 /** The most of the window that one row can take. */
@@ -35,6 +37,8 @@ export function render(row: RowBody, style: Style): Rendered {
       );
     case 'notice':
       return renderNotice(row.text);
+    case 'context':
+      return { role: 'user', ...renderContext(row.source, row.content, style) };
     case 'response':
       return { role: 'assistant', ...renderResponse(row.content, style) };
     case 'results':
@@ -50,15 +54,25 @@ export function renderNotice(text: string): Rendered {
 /** Every line that somebody else wrote begins with a bar, so none can pass for a header or a notice. */
 const bar = (text: string) => `| ${text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]/g, '\n| ')}`;
 
-function renderWrite(write: Write, away: boolean, { room }: Style): Fitted {
+function renderWrite(write: Write, away: boolean, { room, marker }: Style): Fitted {
   const tokens = room * (write.backlog ? SHARE.backlog : SHARE.direct);
   if (write.source === 'notice' || write.source === 'receipt') {
     const notice = fit(write.content, { tokens, chars: Infinity });
     return notice.content.length > 0 ? notice : renderNotice('[notice]');
   }
-  const header = headerOf(write, away).toWellFormed();
+  return underHeader(headerOf(write, away, marker), write.content, tokens);
+}
+
+function renderContext(source: string, content: readonly Block[], { room }: Style): Fitted {
+  const state =
+    content.length > 0 ? 'in place of what it said before' : 'what it said before no longer holds';
+  return underHeader(`[context from ${quoted(source)}] ${state}`, content, room * SHARE.backlog);
+}
+
+function underHeader(line: string, blocks: readonly Block[], tokens: number): Fitted {
+  const header = line.toWellFormed();
   const headerTokens = textTokens(header) + BLOCK_TOKENS;
-  const body = fit(write.content, { tokens: tokens - headerTokens, chars: Infinity }, bar);
+  const body = fit(blocks, { tokens: tokens - headerTokens, chars: Infinity }, bar);
   const [first, ...rest] = body.content;
   const content =
     first?.type === 'text'
@@ -67,14 +81,19 @@ function renderWrite(write: Write, away: boolean, { room }: Style): Fitted {
   return { content, tokens: body.tokens + headerTokens };
 }
 
-export function headerOf(write: Write, away = false): string {
-  const { source, channel, at } = write;
-  const place =
-    source === 'api' ? 'api' : [source === 'push' && 'event', channel?.name].filter(Boolean).join(' in ');
+function headerOf(write: Write, away: boolean, marker: Style['marker']): string {
+  const { channel, at } = write;
   const who = senderOf(write);
-  const hint =
-    away && channel ? ` (another room: to answer there, start a line with >>>${channel.name})` : '';
-  return `[${place || source}] ${who && `${who} at `}${timestamp(at)}${hasTag(write, ADDRESSED) ? ', to you' : ''}${hint}`;
+  const how = channel && (marker ? `start a line with ${marker}${channel.name}` : 'call channel_publish');
+  const hint = away && how ? ` (another room: to answer there, ${how})` : '';
+  return `[${placeOf(write)}] ${who && `${who} at `}${timestamp(at)}${hasTag(write, ADDRESSED) ? ', to you' : ''}${hint}`;
+}
+
+function placeOf({ source, channel, via }: Write): string {
+  if (via)
+    return `module ${quoted(via.module)}${via.channelId === undefined ? '' : ` in ${quoted(via.channelId)}`}`;
+  if (source === 'push') return channel ? `event in ${channel.name}` : 'event';
+  return channel?.name ?? source;
 }
 
 function senderOf(write: Write): string {

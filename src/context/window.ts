@@ -25,6 +25,8 @@ export class ContextWindow {
   #callIds = new Set<string>();
   /** The rows that a starting turn is for, until its first request. */
   #recalled: readonly number[] = [];
+  /** The latest row of each source of context, while the window shows it. */
+  readonly contexts = new Map<string, { position: number; content: readonly Block[] }>();
   /** The key of the place where the model takes its plain text to go. */
   addressee: string | undefined;
   /** The position of the last write, or 0 if the agent's own words came after it. */
@@ -148,6 +150,7 @@ export class ContextWindow {
     keep(this.#recalled);
     extend(room, watermarks.answered);
     keep(needed);
+    keep([...this.contexts.values()].map(({ position }) => position));
     extend(room / 2, 0);
     this.#showOnly([...kept.values()], from);
   }
@@ -169,10 +172,13 @@ export class ContextWindow {
     this.#messages = moved ? [{ role: 'user', content: [...OUT_OF_VIEW.content] }] : [];
     this.#tokens = moved ? OUT_OF_VIEW.tokens : 0;
     for (const item of items) this.#show(item);
+    for (const [source, { position }] of this.contexts)
+      if (!this.#items.has(position)) this.contexts.delete(source);
   }
 
   #read(row: Row, { role, content, tokens }: Rendered): Item {
     if (row.kind === 'response') this.lastNews = 0;
+    if (row.kind === 'context') this.contexts.set(row.source, row);
     this.lastNotice = row.kind === 'notice' ? row.text : undefined;
     if (row.kind === 'write' && row.write.source !== 'receipt') {
       const { source, channel, id } = row.write;

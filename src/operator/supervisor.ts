@@ -1,5 +1,6 @@
 import type { Agents } from '../agent/agents.js';
 import type { Directory } from '../agent/directory.js';
+import type { SharedState } from '../agent/shared-state.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Servers } from '../channels/servers.js';
 import { Cancel } from '../core/cancel.js';
@@ -9,11 +10,14 @@ import type { Runtime } from '../core/runtime.js';
 import type { ChannelPort } from '../core/server.js';
 import { quoted } from '../core/text.js';
 import type { EventGate } from '../gate/event-gate.js';
+import type { Modules } from '../modules/modules.js';
 
 interface Supervised {
   runtime: Runtime;
   agents: Agents;
+  shared: SharedState;
   directory: Directory;
+  modules: Modules;
   servers: Servers;
   rooms: Rooms;
   gate: EventGate | undefined;
@@ -23,7 +27,6 @@ interface Supervised {
 /** Opens, starts and stops the parts of a framework in the right order. */
 export class Supervisor {
   readonly #parts: Supervised;
-  readonly #stopped = new Cancel();
   #starting: Promise<void> | undefined;
   #stopping: Promise<void> | undefined;
 
@@ -32,12 +35,15 @@ export class Supervisor {
   }
 
   async open(): Promise<void> {
-    const { runtime, agents, gate } = this.#parts;
+    const { runtime, agents, shared, gate } = this.#parts;
     let opened = false;
     try {
       await runtime.store.open();
       opened = true;
       await agents.load(runtime.store);
+      await shared.load(runtime.store);
+      gate?.open();
+      await shared.commit(runtime.store);
     } catch (error) {
       gate?.dispose();
       if (opened) await runtime.store.close();
@@ -62,34 +68,34 @@ export class Supervisor {
 
   /** Servers come first, so that resumed turns and posts find their channels. What they send meanwhile is kept. */
   async #start(): Promise<void> {
-    const { runtime, directory, servers, rooms, portFor } = this.#parts;
-    runtime.lifecycle.phase = 'running';
-    await servers.start(portFor, this.#stopped);
-    if (this.#stopped.reason) return;
+    const { runtime, directory, servers, modules, rooms, portFor } = this.#parts;
+    runtime.lifecycle.start();
+    await servers.start(portFor);
+    if (!runtime.lifecycle.stopped.reason) await modules.start();
+    if (runtime.lifecycle.stopped.reason) return;
     await rooms.registry.settle();
     this.#reportUnknownChannels();
     await directory.start();
   }
 
   async #stop(): Promise<void> {
-    const { runtime, directory, servers, gate } = this.#parts;
-    runtime.lifecycle.phase = 'stopped';
-    this.#stopped.cancel(new EarshotError('not-running', 'The framework is stopping.'));
+    const { runtime, shared, directory, servers, modules, gate } = this.#parts;
+    runtime.lifecycle.stop();
     directory.stop();
     await this.#bounded(runtime.activity.idle());
-    await this.#bounded(servers.stop());
+    await this.#bounded(Promise.all([modules.stop(), servers.stop()]));
     try {
       gate?.dispose();
     } catch (cause) {
       runtime.events.emit('error', { error: failure('gate-failed', 'The gate was not disposed of', cause) });
     }
-    await this.#bounded(directory.close());
+    await this.#bounded(Promise.allSettled([directory.close(), shared.commit(runtime.store)]));
     servers.abandon();
     await runtime.store.close();
   }
 
   /** A shutdown's deadline holds in real time too, since a host's clock may be standing still. */
-  async #bounded(work: Promise<void>): Promise<void> {
+  async #bounded(work: Promise<unknown>): Promise<void> {
     const { clock, limits } = this.#parts.runtime;
     const deadline = new Cancel();
     const timers = [clock, systemClock].map((each) =>

@@ -14,17 +14,13 @@ export interface AgentView {
 }
 
 export async function viewOf(directory: Directory, agent: Agent, key: string): Promise<AgentView> {
-  let known = await directory.use(agent, key, ({ watermarks }) => watermarks);
-  const watermarks = () => {
-    known = directory.peek(agent, key)?.watermarks ?? known;
-    return known;
-  };
+  const watched = await directory.watch(agent, key);
   return {
     name: agent.name,
     conversation: key,
-    getConsumedWatermark: () => watermarks().consumed,
-    getAnsweredWatermark: () => watermarks().answered,
+    getConsumedWatermark: () => watched.watermarks.consumed,
+    getAnsweredWatermark: () => watched.watermarks.answered,
     publishedAfterReading: (destinationKey, position) =>
-      watermarks().publishedAfterReading(destinationKey, position),
+      watched.watermarks.publishedAfterReading(destinationKey, position),
   };
 }

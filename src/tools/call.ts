@@ -35,9 +35,11 @@ export interface Runnable {
   definition: ToolDefinition;
   /** Whether a call that a restart cut may be run again. */
   repeatable: boolean;
+  /** It touches no state of the conversation, so a one-off agent may borrow it. */
+  lendable?: boolean;
   offered?(conversation: Conversation): boolean;
-  /** Whether this call is an explicit send that silences the plain prose of its own round. */
-  silences?(call: Call): boolean;
+  /** Whether this call is a send that silences its own round's plain prose. With `later`, its outcome says. */
+  silences?(call: Call): boolean | 'later';
   /** What a tool does before its first `await` shares a commit with the round that called it. */
   run(call: Call): Outcome | Promise<Outcome | undefined>;
 }

@@ -1,15 +1,7 @@
 import { z } from 'zod';
 import { builtIn, withoutNulls } from './built-in.js';
 import { type Runnable, refused } from './call.js';
-import type { Sending } from './sending.js';
-
-const target = z.object({
-  channelId: z
-    .string()
-    .optional()
-    .describe('#label, an id or serverId:channelId. By default, where your plain text goes.'),
-  threadId: z.string().max(1000).optional(),
-});
+import { type Sending, target } from './sending.js';
 
 export function channelPublish(sending: Sending): Runnable {
   return builtIn({
@@ -18,6 +10,8 @@ export function channelPublish(sending: Sending): Runnable {
     input: target.extend({ content: z.string().refine((text) => /\S/.test(text), 'it must not be blank') }),
     silences: (call) => sending.silences(call, target.safeParse(withoutNulls(call.input)).data ?? {}),
     run({ content, ...where }, call) {
+      const resumed = sending.report(call);
+      if (resumed) return resumed;
       const resolved = sending.resolve(call, where);
       return resolved.to
         ? sending.send(call, resolved.to, content)

@@ -8,18 +8,30 @@ import { messageOf } from '../core/errors.js';
 import type { Tool, ToolContext } from '../core/tool.js';
 import { wrongInput } from './built-in.js';
 import { type Call, type Outcome, type Runnable, refused } from './call.js';
+import type { Invocation, SendTools } from './send-tool.js';
 
 /** Runs a tool of the host or of a server, so that one which throws, hangs or returns rubbish costs only its call. */
-export function hostTool(tool: Tool, calling: Calling<Conversation>): Runnable {
-  const { name, description, inputSchema } = tool;
+export function hostTool(
+  tool: Tool,
+  serverId: string | undefined,
+  calling: Calling<Conversation>,
+  sendTools: SendTools,
+): Runnable {
+  const { name, description, inputSchema, sends } = tool;
   return {
     definition: { name, description, inputSchema },
     repeatable: tool.idempotent ?? false,
+    offered: (conversation) => !sends || sendTools.offeredTo(conversation),
+    silences: () => (sends ? 'later' : false),
     async run(call) {
       const { conversation } = call;
       await conversation.journal.commit();
       if (call.cancel.reason) return undefined;
-      return supervise(call, (cancel) => calling.run(conversation, () => invoke(tool, call, cancel)));
+      const invocation: Invocation = {};
+      const outcome = await supervise(call, (cancel) =>
+        calling.run(conversation, () => invoke(tool, call, cancel, invocation)),
+      );
+      return outcome && sends ? sendTools.account(sends, serverId, call, invocation, outcome) : outcome;
     },
   };
 }
@@ -50,7 +62,7 @@ function supervise({ name, conversation, cancel: turn }: Call, work: (cancel: Ca
   });
 }
 
-async function invoke(tool: Tool, call: Call, cancel: Cancel): Promise<Outcome> {
+async function invoke(tool: Tool, call: Call, cancel: Cancel, invocation: Invocation): Promise<Outcome> {
   const locus = channelOf(call.locus);
   // Copies, since what the host's code changes must not reach the store.
   const ctx: ToolContext = {
@@ -68,7 +80,9 @@ async function invoke(tool: Tool, call: Call, cancel: Cancel): Promise<Outcome> 
   const parsed = await tool.input?.safeParseAsync(call.input ?? {});
   if (parsed?.error) return wrongInput(tool.name, parsed.error);
   if (cancel.reason) throw cancel.reason;
-  const value = await tool.run(parsed ? parsed.data : call.input, ctx);
+  invocation.input = { parsed: parsed ? parsed.data : call.input };
+  const value = await tool.run(invocation.input.parsed, ctx);
+  invocation.value = { returned: value };
   try {
     return { content: contentOf(value), isError: false };
   } catch (error) {

@@ -1,8 +1,10 @@
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError, messageOf } from '../core/errors.js';
+import { anyGlob } from '../core/glob.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { quoted } from '../core/text.js';
 import { type Call, type Outcome, type Runnable, refused } from './call.js';
+import { SKIP_REPLY } from './skip-reply.js';
 
 /** The tools of one framework, and the one way to call them. */
 export class Toolbox {
@@ -34,9 +36,12 @@ export class Toolbox {
     return offer;
   }
 
+  /** The tool, if this conversation may call it. */
   find(conversation: Conversation, name: string): Runnable | undefined {
     const tool = this.#tools.get(name);
-    return tool?.offered?.(conversation) === false ? undefined : tool;
+    const { allowedTools } = conversation.agent.config;
+    const allowed = !allowedTools || name === SKIP_REPLY || anyGlob(allowedTools)(name);
+    return allowed && tool?.offered?.(conversation) !== false ? tool : undefined;
   }
 
   /** Never throws. A tool that needs no waiting has its outcome at once, within its round's commit. */
@@ -47,7 +52,12 @@ export class Toolbox {
       if (outcome) conversation.emit('tool:finished', { callId, tool: name, isError: outcome.isError });
       return outcome;
     };
-    const failed = (error: unknown) => refused(`${name} failed: ${messageOf(error)}`);
+    const failed = (error: unknown) =>
+      refused(
+        error instanceof EarshotError && error.code === 'invalid-input'
+          ? error.message
+          : `${name} failed: ${messageOf(error)}`,
+      );
     conversation.emit('tool:started', { callId, tool: name });
     let outcome: ReturnType<Runnable['run']>;
     try {

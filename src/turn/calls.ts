@@ -1,4 +1,5 @@
 import type { CallResult, OpenRound } from '../agent/state.js';
+import { holdDraft } from '../channels/drafts.js';
 import { noteSpoke } from '../channels/speech.js';
 import type { ToolCallBlock } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
@@ -18,23 +19,35 @@ export function toCall(turn: Turn, { id, name, input }: ToolCallBlock, reading: 
 }
 
 /** Runs a round's calls side by side. Returns whether one of them ended the turn. */
-export async function runCalls(turn: Turn, calls: readonly Call[], reading: Reading): Promise<boolean> {
-  turn.update({ open: { reading, finished: [] } });
+export async function runCalls(turn: Turn, calls: readonly Call[], open: OpenRound): Promise<boolean> {
+  turn.update({ open });
   return finishCalls(turn, calls, (call) => turn.parts.toolbox.callTool(call));
 }
 
 /** Finishes the round that a crash or a stop cut. Only calls that are safe to repeat are run again. */
 export async function resumeCalls(turn: Turn, open: OpenRound): Promise<boolean> {
   const { toolbox } = turn.parts;
-  return finishCalls(turn, await storedCalls(turn, open), (call) =>
-    toolbox.find(call.conversation, call.name)?.repeatable ? toolbox.callTool(call) : CUT_BY_RESTART,
-  );
+  return finishCalls(turn, await storedCalls(turn, open), (call) => {
+    if (toolbox.find(call.conversation, call.name)?.repeatable) return toolbox.callTool(call);
+    return open.waiting?.calls.includes(call.id)
+      ? { ...CUT_BY_RESTART, effect: 'missed-locus' }
+      : CUT_BY_RESTART;
+  });
 }
 
 /** Closes the open round of a turn that goes no further, so that no call is left without its result. */
 export async function abandonCalls(turn: Turn): Promise<void> {
   const { open } = turn.state;
-  if (open) closeRound(turn, await storedCalls(turn, open));
+  if (!open) return;
+  const calls = await storedCalls(turn, open);
+  if (open.waiting) {
+    holdDraft(
+      turn.conversation,
+      { text: open.waiting.prose, reason: 'cut', detail: 'its turn did not finish' },
+      turn.id,
+    );
+  }
+  closeRound(turn, calls);
 }
 
 async function storedCalls(turn: Turn, { reading }: OpenRound): Promise<Call[]> {
@@ -58,6 +71,7 @@ async function finishCalls(
     const { open } = turn.state;
     if (!outcome || !open) return;
     turn.update({ open: { ...open, finished: [...open.finished, resultOf(call, outcome)] } });
+    speakIfSettled(turn);
     progress.tell({
       type: 'tool',
       callId: call.id,
@@ -82,6 +96,18 @@ async function finishCalls(
   // In the commit that closes the round, or a crash in between would resume a turn that is over.
   if (ended) endTurn(turn, { kind: 'done' });
   return ended;
+}
+
+/** Sends the round's waiting prose once the sends beside it have finished, without waiting for its other calls. */
+function speakIfSettled(turn: Turn): void {
+  const { open } = turn.state;
+  if (!open?.waiting) return;
+  const { prose, calls } = open.waiting;
+  const sends = open.finished.filter(({ block }) => calls.includes(block.id));
+  if (sends.length < calls.length) return;
+  const silenced = sends.some(({ effect }) => effect === 'sent-to-locus' || effect === 'missed-locus');
+  turn.update({ open: { ...open, waiting: undefined } });
+  turn.parts.speech.say(turn.conversation, turn.state, { text: prose, reading: open.reading, silenced });
 }
 
 function resultOf({ id }: Call, { content, isError, effect }: Outcome): CallResult {

@@ -16,7 +16,9 @@ export type Ending =
 
 /** Ends a turn in one step, so that all of it is one commit. */
 export function endTurn(turn: Turn, ending: Ending): void {
-  const { conversation, state } = turn;
+  const { conversation } = turn;
+  turn.parts.speech.finish(conversation, turn.state, ending.kind !== 'done' && ending.kind !== 'limit');
+  const { state } = turn;
   const taken = state.wakes.flatMap((id) => conversation.wakes.get(id) ?? []);
   if (ending.kind === 'failed') fail(turn, taken, ending.cause);
   else if ('error' in ending) breakOff(turn, taken, ending.error);
@@ -50,10 +52,10 @@ function finish(turn: Turn, taken: readonly Wake[], kind: 'done' | 'refused' | '
     if (wake.locus?.kind === 'ask') asks.resolve(wake, answer(0));
   }
   if (state.said.length === 0) return;
-  for (const wake of wakes.values()) {
-    const where = wakes.whereIs(wake);
-    const steered = wake.ask?.steer && typeof where === 'number' ? answer(where) : undefined;
-    if (!steered?.text) continue;
+  for (const [id, position] of wakes.placed) {
+    const wake = wakes.get(id);
+    const steered = wake?.ask?.steer ? answer(position) : undefined;
+    if (!wake || !steered?.text) continue;
     dropWake(conversation, wake, 'heard');
     asks.resolve(wake, steered);
   }
@@ -69,9 +71,8 @@ function fail(turn: Turn, taken: readonly Wake[], cause: unknown): void {
   }
   // One such wake per locus is enough, however many turns fail.
   const retry = plainWake('an earlier turn here that failed', conversation.runtime.clock.now(), locus);
-  // The turn's own wakes may be dropped as heard. A wake names one author, and one must not stand for several.
-  const [author, another] = turn.state.askedBy;
-  const write = { author: another ? undefined : author, context: turn.context };
+  // The turn's own wakes may be dropped as heard, so this one carries who asked.
+  const write = { authors: turn.state.askedBy, context: turn.context };
   conversation.wakes.add({ ...retry, id: `retry:${locusKey(locus)}`, write });
 }
 

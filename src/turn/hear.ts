@@ -1,13 +1,19 @@
+import { gatherContext } from '../context/gather.js';
 import { placeInbox } from '../context/placement.js';
 import { destinationKey, locusKey } from '../core/destination.js';
 import type { Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import { AMBIENT, FROM_SELF, hasTag } from '../core/tags.js';
+import { plural, quoted } from '../core/text.js';
 import type { Turn } from './turn.js';
 
 /** A boundary: the turn reads what has come, and takes note of what that changes. */
 export async function hear(turn: Turn): Promise<void> {
   const { conversation } = turn;
+  const { contextSources } = turn.parts;
+  const starting = turn.state.rounds === 0;
+  if (starting && contextSources.length > 0)
+    await gatherContext(contextSources, conversation, turn.prompt.window, turn);
   const placed = await placeInbox(conversation, turn.prompt.window, turn.state);
   const outside = placed.filter(
     (write) => write.source !== 'notice' && write.source !== 'receipt' && !hasTag(write, FROM_SELF),
@@ -23,7 +29,10 @@ export async function hear(turn: Turn): Promise<void> {
       silenced: silenced && !outside.some(spokenTo),
     });
   }
-  if (turn.state.rounds === 0) orient(turn);
+  if (starting) {
+    explainDebounce(turn);
+    orient(turn);
+  }
   await conversation.wakes.locate();
 }
 
@@ -33,18 +42,41 @@ export function distinct(authors: readonly (Author | undefined)[]): Author[] {
   return [...byId.values()];
 }
 
+/** The line is made from the wakes that the turn took, so a dropped wake leaves none behind. */
+function explainDebounce(turn: Turn): void {
+  const held = new Map<string, number>();
+  for (const id of turn.state.wakes) {
+    const policy = turn.conversation.wakes.get(id)?.debounce?.policy;
+    if (policy !== undefined) held.set(policy, (held.get(policy) ?? 0) + 1);
+  }
+  if (held.size === 0 || turn.prompt.window.lastNotice !== undefined) return;
+  const parts = [...held].map(
+    ([policy, count]) => `policy ${quoted(policy)} held ${plural(count, 'message')}`,
+  );
+  turn.notice(`[Gate: ${parts.join(', and ')} for this turn]`);
+}
+
 /** Says why the turn started and where plain text goes, unless a new message from the locus makes that plain. */
 function orient(turn: Turn): void {
-  const { conversation, locus, parts } = turn;
+  const { conversation, locus } = turn;
   const { window } = turn.prompt;
   if (window.lastNews > conversation.watermarks.answered && window.addressee === locusKey(locus)) return;
-  const place =
-    locus.kind === 'channel'
-      ? parts.rooms.registry.nameOf(locus.to)
-      : locus.kind === 'ask'
-        ? 'the API caller'
-        : 'the host, not to a channel';
-  const line = `[turn] This turn started because of ${turn.state.reason}. Your plain text goes to ${place}.`;
+  const line = `[turn] This turn started because of ${turn.state.reason}. ${whereWordsGo(turn)}`;
   // A turn that keeps failing would otherwise add the same line at every try.
   if (window.lastNotice !== line) turn.notice(line);
+}
+
+function whereWordsGo({ conversation, locus, parts }: Turn): string {
+  if (locus.kind === 'ask') return 'Your plain text goes to the API caller.';
+  const { proseRouting } = conversation.agent.config;
+  if (locus.kind === 'host') {
+    return proseRouting === 'disabled'
+      ? 'Your plain text goes nowhere.'
+      : 'Your plain text goes to the host, not to a channel.';
+  }
+  const name = parts.rooms.registry.nameOf(locus.to);
+  if (proseRouting === 'explicit') return `To speak in ${name}, start a line with >>${name}.`;
+  return proseRouting === 'disabled'
+    ? `To speak in ${name}, call channel_publish.`
+    : `Your plain text goes to ${name}.`;
 }

@@ -1,8 +1,11 @@
+import type { OpenRound } from '../agent/state.js';
 import { holdDraft } from '../channels/drafts.js';
 import { neededRows } from '../context/placement.js';
 import type { Block } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
 import { isBlank } from '../core/text.js';
+import { UNREADABLE_CALL } from '../core/tool.js';
+import type { Call } from '../tools/call.js';
 import { SKIP_REPLY } from '../tools/skip-reply.js';
 import { noteAnswer } from '../wake/failures.js';
 import { runCalls, toCall } from './calls.js';
@@ -20,6 +23,8 @@ export async function askModel(turn: Turn): Promise<{ response: Response; readin
   await hear(turn);
   const messages = turn.prompt.window.messages(() => neededRows(conversation, turn.state));
   const reading = conversation.watermarks.consume(turn.id);
+  if (conversation.agent.config.proseDelivery === 'turn-end' && !turn.state.kept)
+    turn.update({ kept: { reading, pieces: [] } });
   await conversation.journal.commit();
   return { response: await request(turn, messages), reading };
 }
@@ -51,19 +56,37 @@ export function act(turn: Turn, response: Response, reading: Reading): Next | Pr
   const calls = response.calls.map((call, index) =>
     toCall(turn, { ...call, id: stored[index]?.id ?? call.id }, reading),
   );
-  const isPrivate = isBlank(prose) || calls.some(({ name }) => name === SKIP_REPLY);
-  const silenced = () =>
-    turn.state.silenced ||
-    calls.some((call) => parts.toolbox.find(conversation, call.name)?.silences?.(call));
-  const said = isPrivate ? '' : parts.speech.say(conversation, turn.state, prose, reading, silenced());
-  turn.progress.settle(said);
-  turn.update({
-    corrections: 0,
-    said: said ? [...turn.state.said, { text: said, read: reading.position }] : turn.state.said,
-  });
+  turn.update({ corrections: 0 });
+  const waiting = speak(turn, prose, calls, reading);
   return calls.length === 0
     ? 'done'
-    : runCalls(turn, calls, reading).then((ended) => (ended ? 'ended' : 'again'));
+    : runCalls(turn, calls, { reading, finished: [], waiting }).then((ended) => (ended ? 'ended' : 'again'));
+}
+
+/** Sends a round's prose, or returns it if it has to wait and see where one of the calls sends. */
+function speak(turn: Turn, prose: string, calls: readonly Call[], reading: Reading): OpenRound['waiting'] {
+  const { conversation, parts, locus } = turn;
+  const notLast = calls.length > 0 && conversation.agent.config.proseDelivery === 'final';
+  if (notLast || isPrivate(prose, calls)) {
+    turn.progress.settle('');
+    return undefined;
+  }
+  const verdicts = calls.map((call) => parts.toolbox.find(conversation, call.name)?.silences?.(call));
+  const silenced = turn.state.silenced || verdicts.includes(true);
+  if (locus.kind === 'channel' && !silenced && verdicts.includes('later')) {
+    return { prose, calls: calls.filter((_, index) => verdicts[index] === 'later').map(({ id }) => id) };
+  }
+  const said = parts.speech.say(conversation, turn.state, { text: prose, reading, silenced });
+  turn.progress.settle(said);
+  if (said) turn.update({ said: [...turn.state.said, { text: said, read: reading.position }] });
+  return undefined;
+}
+
+/** Prose beside a `skip_reply` is private, even if that call is refused or could not be read. */
+function isPrivate(prose: string, calls: readonly { name: string; input: unknown }[]): boolean {
+  const skips = ({ name, input }: (typeof calls)[number]) =>
+    name === SKIP_REPLY || (name === UNREADABLE_CALL && JSON.stringify(input).includes(SKIP_REPLY));
+  return isBlank(prose) || calls.some(skips);
 }
 
 function record(turn: Turn, content: readonly Block[]): Block[] {
@@ -78,9 +101,8 @@ function correctCut(turn: Turn, { content, prose, calls }: Response): Next {
     turn,
     content.filter((block) => block.type === 'text'),
   );
-  const isPrivate = isBlank(prose) || calls.some(({ name }) => name === SKIP_REPLY);
   const detail = 'the response reached the length limit';
-  const draft = isPrivate
+  const draft = isPrivate(prose, calls)
     ? undefined
     : holdDraft(turn.conversation, { text: prose, reason: 'cut', detail }, turn.id);
   const held = draft ? ` Its text is held as draft ${draft.id}.` : '';

@@ -15,13 +15,20 @@ export async function runTurn(parts: TurnParts, conversation: Conversation, plan
   if (plan) conversation.turn.set(newTurn(parts, conversation, plan));
   const turn = new Turn(conversation, parts);
   conversation.running = turn.cancel;
+  const stopTyping = showTyping(turn);
   try {
     await runRounds(turn, !plan);
   } catch (error) {
     await endEarly(turn, error);
   } finally {
     conversation.running = undefined;
+    stopTyping?.();
   }
+}
+
+/** Only for somebody who is waiting. A timer's turn often ends in silence, and an indicator would promise words. */
+function showTyping({ locus, parts, state }: Turn): (() => void) | undefined {
+  return locus.kind === 'channel' && state.askedBy.length > 0 ? parts.typing.begin(locus.to) : undefined;
 }
 
 async function runRounds(turn: Turn, resumed: boolean): Promise<void> {
@@ -65,7 +72,7 @@ function newTurn(
     attempts: 0,
     rounds: 0,
     corrections: 0,
-    askedBy: distinct(wakes.map(({ write }) => write?.author)),
+    askedBy: distinct(wakes.flatMap(({ write }) => write?.authors ?? [])),
     spoke: 'no',
     silenced: false,
     said: [],

@@ -4,8 +4,10 @@ import type { TurnState } from '../agent/state.js';
 import type { Outbox } from '../channels/outbox.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Speech } from '../channels/speech.js';
+import type { Typing } from '../channels/typing.js';
 import type { Prompt, Prompts } from '../context/prompts.js';
 import { Cancel } from '../core/cancel.js';
+import type { ContextSource } from '../core/context-source.js';
 import type { Locus } from '../core/destination.js';
 import type { Toolbox } from '../tools/toolbox.js';
 import { ProgressFeed } from './progress.js';
@@ -18,6 +20,8 @@ export interface TurnParts {
   outbox: Outbox;
   rooms: Rooms;
   directory: Directory;
+  typing: Typing;
+  contextSources: readonly ContextSource[];
 }
 
 /** A turn while it runs: its durable state, and what is only needed in memory. */

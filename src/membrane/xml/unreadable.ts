@@ -1,17 +1,21 @@
 import type { ToolCallBlock } from '../../core/blocks.js';
 import { abridge } from '../../core/text.js';
+import { UNREADABLE_CALL } from '../../core/tool.js';
 import { NAMESPACE } from './markup.js';
 import { isRecord } from './values.js';
-
-/** No tool can have this name, so the runtime runs nothing and gives the model another round. */
-const NAME = 'unreadable call';
 
 const INVENTED = new RegExp(`(?<=<${NAMESPACE}function_results?\\b).*`, 'is');
 
 /** Stands for markup that could not be read. It is stored, so the model's error is the same after a restart. */
 export function unreadableCall(id: string, markup: string, problem: string): ToolCallBlock {
   const written = abridge(markup, 2000).replace(INVENTED, '…').trim();
-  return { type: 'tool-call', id, name: NAME, input: { written }, providerData: { xmlTools: { problem } } };
+  return {
+    type: 'tool-call',
+    id,
+    name: UNREADABLE_CALL,
+    input: { written },
+    providerData: { xmlTools: { problem } },
+  };
 }
 
 /** What the model wrote and the error for it, if `call` came from `unreadableCall`. */

@@ -1,0 +1,51 @@
+import type { Conversation } from '../agent/conversation.js';
+import { type ContentBlock, contentBlocks, textBlock } from '../core/blocks.js';
+import type { Cancel } from '../core/cancel.js';
+import type { ContextSource } from '../core/context-source.js';
+import { failure } from '../core/errors.js';
+import { guarded } from '../core/guarded.js';
+import { isBlank } from '../core/text.js';
+import { validate } from '../core/validate.js';
+import type { ContextWindow } from './window.js';
+
+/** Asks each source what the agent should know, and adds a row for each whose answer the window does not show. */
+export async function gatherContext(
+  sources: readonly ContextSource[],
+  conversation: Conversation,
+  window: ContextWindow,
+  turn: { id: string; cancel: Cancel },
+): Promise<void> {
+  const answers = await Promise.all(sources.map((source) => ask(source, conversation, turn.cancel)));
+  if (turn.cancel.reason) throw turn.cancel.reason;
+  for (const [index, { name: source }] of sources.entries()) {
+    const content = answers[index];
+    const shown = window.contexts.get(source)?.content ?? [];
+    if (content && JSON.stringify(content) !== JSON.stringify(shown))
+      window.append({ kind: 'context', source, content }, turn.id);
+  }
+}
+
+/** A source that fails leaves its last answer standing. */
+async function ask(
+  { name, gather }: ContextSource,
+  conversation: Conversation,
+  cancel: Cancel,
+): Promise<ContentBlock[] | undefined> {
+  const { runtime, agent, origin } = conversation;
+  try {
+    const answer =
+      (await guarded(runtime.clock, agent.limits.hookMs, cancel, (signal) =>
+        gather({ ...origin, signal }),
+      )) ?? [];
+    const content = validate(
+      contentBlocks,
+      typeof answer === 'string' ? [textBlock(answer)] : answer,
+      'invalid-input',
+      'it must return text or blocks',
+    );
+    return content.filter((block) => block.type !== 'text' || !isBlank(block.text));
+  } catch (cause) {
+    conversation.report(failure('module-failed', `"${name}" failed in gatherContext`, cause));
+    return undefined;
+  }
+}

@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import type { AgentConfig } from '../agent/agent.js';
+import type { Answer } from '../agent/asks.js';
+import type { Conversation } from '../agent/conversation.js';
+import { type Block, textOf } from '../core/blocks.js';
+import { anyGlob } from '../core/glob.js';
+import type { Membrane } from '../core/membrane.js';
+import type { Tool } from '../core/tool.js';
+import { validate } from '../core/validate.js';
+import { callOutsideTurn, type PuppetOptions, type PuppetParts, puppetOptions } from './puppet.js';
+
+export interface EphemeralOptions extends PuppetOptions {
+  /** By default, the agent's own. */
+  systemPrompt?: string;
+  membrane?: Membrane;
+  /** Narrows the tools that the agent lends it. */
+  allowedTools?: string[];
+}
+
+/** Runs one `ask` of an agent that exists for nothing else, on a store that is thrown away. */
+export type AskOnce = (
+  agent: AgentConfig,
+  tools: Tool[],
+  content: string | Block[],
+  signal: AbortSignal,
+) => Promise<Answer>;
+
+const ephemeralOptions = puppetOptions.extend({
+  systemPrompt: z.string().optional(),
+  membrane: z.custom<Membrane>().optional(),
+  allowedTools: z.array(z.string()).optional(),
+});
+
+/** A one-off agent with a history of its own. It calls the tools of `conversation`'s agent as a puppet does. */
+export async function runEphemeral(
+  parts: PuppetParts,
+  askOnce: AskOnce,
+  conversation: Conversation,
+  content: string | Block[],
+  given: EphemeralOptions,
+): Promise<Answer> {
+  const {
+    systemPrompt,
+    membrane,
+    allowedTools = ['*'],
+    ...options
+  } = validate(ephemeralOptions, given, 'invalid-input', 'An option of runEphemeral is wrong');
+  const { agent, halted, origin } = conversation;
+  const allowed = anyGlob(allowedTools);
+  const tools = parts.toolbox
+    .offeredTo(conversation)
+    .filter(({ name }) => allowed(name) && parts.toolbox.find(conversation, name)?.lendable)
+    .map(
+      (definition): Tool => ({
+        ...definition,
+        async run(input, { signal }) {
+          const result = await callOutsideTurn(parts, conversation, definition.name, input, {
+            ...options,
+            signal,
+          });
+          if (result.isError) throw new Error(textOf(result.content));
+          return result.content;
+        },
+      }),
+    );
+  const own = agent.config.systemPrompt;
+  const config: AgentConfig = {
+    name: agent.name,
+    systemPrompt: systemPrompt ?? (typeof own === 'string' ? own : () => own({ ...origin })),
+    membrane: membrane ?? agent.membrane,
+    allowedTools: tools.map(({ name }) => name),
+    proseRouting: 'locus',
+    contextTokens: agent.contextTokens,
+    limits: agent.limits,
+  };
+  return askOnce(
+    config,
+    tools,
+    content,
+    AbortSignal.any(options.signal ? [halted.signal, options.signal] : [halted.signal]),
+  );
+}

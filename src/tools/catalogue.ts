@@ -1,0 +1,72 @@
+import type { Agents } from '../agent/agents.js';
+import type { Conversation } from '../agent/conversation.js';
+import type { Directory } from '../agent/directory.js';
+import type { Outbox } from '../channels/outbox.js';
+import type { Rooms } from '../channels/rooms.js';
+import type { Servers } from '../channels/servers.js';
+import type { Calling } from '../core/calling.js';
+import type { Tool } from '../core/tool.js';
+import type { EventGate } from '../gate/event-gate.js';
+import type { Schedules } from '../schedules/schedules.js';
+import type { Runnable } from './call.js';
+import { channelList } from './channel-list.js';
+import { channelOpen } from './channel-open.js';
+import { channelPublish } from './channel-publish.js';
+import { drafts } from './drafts.js';
+import { gateTools } from './gate-tools.js';
+import { hostTool } from './host-tool.js';
+import { schedule } from './schedule.js';
+import { SendTools } from './send-tool.js';
+import { Sending } from './sending.js';
+import { skipReply } from './skip-reply.js';
+import { sleep } from './sleep.js';
+import { tuneOut } from './tune-out.js';
+
+export interface ToolParts {
+  agents: Agents;
+  directory: Directory;
+  rooms: Rooms;
+  servers: Servers;
+  outbox: Outbox;
+  schedules: Schedules;
+  gate: EventGate | undefined;
+  calling: Calling<Conversation>;
+}
+
+/** Every tool of a framework. `own` are those of the host and its modules. */
+export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
+  const { agents, directory, rooms, servers, outbox, schedules, gate, calling } = parts;
+  const sending = new Sending(rooms, outbox);
+  const sendTools = new SendTools(rooms, outbox);
+  const withChannels = (...tools: Runnable[]) => (servers.all.length > 0 ? tools : []);
+  const hosts = [
+    ...own.map((tool) => hostTool(tool, undefined, calling, sendTools)),
+    ...servers.all.flatMap(({ id, tools = [] }) =>
+      tools.map((tool) => hostTool(tool, id, calling, sendTools)),
+    ),
+  ];
+  const optIn = [
+    sleep(rooms, outbox, sending, directory),
+    ...withChannels(
+      tuneOut(rooms, directory),
+      channelOpen(true, rooms, servers, agents),
+      channelOpen(false, rooms, servers, agents),
+    ),
+    ...(gate ? gateTools(gate, rooms) : []),
+  ];
+  // A host's tool takes the place of one of these, so that a new built-in tool never breaks a host.
+  const replaceable = [drafts(rooms, sending), schedule(schedules), ...optIn.map(onRequest)].filter(
+    ({ definition }) => !hosts.some((tool) => tool.definition.name === definition.name),
+  );
+  const lendable = [...withChannels(channelList(rooms), channelPublish(sending)), ...hosts];
+  return [skipReply(gate), ...replaceable, ...lendable.map((tool) => ({ ...tool, lendable: true }))];
+}
+
+function onRequest(tool: Runnable): Runnable {
+  const enabled = ({ agent }: Conversation) =>
+    agent.config.enableTools?.some((name) => name === tool.definition.name) ?? false;
+  return {
+    ...tool,
+    offered: (conversation) => enabled(conversation) && tool.offered?.(conversation) !== false,
+  };
+}

@@ -1,0 +1,94 @@
+import type { Outbox } from '../channels/outbox.js';
+import type { Rooms } from '../channels/rooms.js';
+import { textBlock } from '../core/blocks.js';
+import { nextTick, TIMED_OUT, within } from '../core/clock.js';
+import { type Destination, destination } from '../core/destination.js';
+import type { Sends } from '../core/tool.js';
+import type { Call, Outcome } from './call.js';
+import { HELD_FROM_NOW, isLocus } from './sending.js';
+
+/** What a host's tool was given and gave back. Without `value`, it failed or was cut. */
+export interface Invocation {
+  input?: { parsed: unknown };
+  value?: { returned: unknown };
+}
+
+/** Accounts for what a tool of the host sends by its own means, as if it had been posted. */
+export class SendTools {
+  readonly #rooms: Rooms;
+  readonly #outbox: Outbox;
+
+  constructor(rooms: Rooms, outbox: Outbox) {
+    this.#rooms = rooms;
+    this.#outbox = outbox;
+  }
+
+  offeredTo(conversation: Call['conversation']): boolean {
+    return !this.#rooms.isConfined(conversation);
+  }
+
+  /** Adds to a call's outcome what it means for the turn. `serverId` is the tool's own server, if it has one. */
+  async account(
+    sends: Sends<unknown>,
+    serverId: string | undefined,
+    call: Call,
+    { input, value }: Invocation,
+    outcome: Outcome,
+  ): Promise<Outcome> {
+    const { conversation, reading, locus, cancel } = call;
+    const { runtime, agent } = conversation;
+    if (!input) return { ...outcome, effect: 'missed-locus' };
+    const resolving = this.#resolve(sends, serverId, input.parsed, value?.returned);
+    // Even a turn that is being cut waits a tick, so that a send which it made is not lost to its books.
+    const waiting = cancel
+      .race(resolving)
+      .then((to) => to ?? Promise.race([resolving, nextTick().then(() => undefined)]));
+    const found = await within(runtime.clock, agent.limits.postMs, waiting);
+    const to = found === TIMED_OUT ? undefined : found;
+    const here = !to || isLocus(call, to);
+    if (!value) return here ? { ...outcome, effect: 'missed-locus' } : outcome;
+
+    const text = textSent(sends, input.parsed);
+    if (to) this.#outbox.sentByTool(conversation, call.key, { to, text, reading, locus });
+    else {
+      // However late the channel becomes known, the words keep the reading that they were written with.
+      void resolving.then(
+        (late) =>
+          late && this.#outbox.sentByToolEarlier(conversation, call.key, { to: late, text, reading, locus }),
+      );
+    }
+    if (!here || !reading || locus.kind !== 'channel') return { ...outcome, effect: 'sent-elsewhere' };
+    return { ...outcome, content: [...outcome.content, textBlock(HELD_FROM_NOW)], effect: 'sent-to-locus' };
+  }
+
+  /** An id that is unknown or ambiguous, like a resolver that fails, gives nothing. */
+  async #resolve(
+    sends: Sends<unknown>,
+    serverId: string | undefined,
+    input: unknown,
+    result: unknown,
+  ): Promise<Destination | undefined> {
+    try {
+      const named = await sends.channel(input, result);
+      const { channelId, threadId } =
+        typeof named === 'string' ? { channelId: named, threadId: undefined } : (named ?? {});
+      if (typeof channelId !== 'string') return undefined;
+      const { registry } = this.#rooms;
+      const own = serverId !== undefined && registry.get(destination(serverId, channelId));
+      const [to, other] = own
+        ? [destination(serverId, channelId)]
+        : registry.match(channelId).filter((each) => (serverId ?? each.serverId) === each.serverId);
+      return to && !other ? destination(to.serverId, to.channelId, threadId ?? to.threadId) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+}
+
+function textSent(sends: Sends<unknown>, input: unknown): string {
+  try {
+    return String(sends.text(input) ?? '');
+  } catch {
+    return '';
+  }
+}

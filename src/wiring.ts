@@ -1,0 +1,135 @@
+import { Agent } from './agent/agent.js';
+import { Agents } from './agent/agents.js';
+import type { Conversation } from './agent/conversation.js';
+import { Directory } from './agent/directory.js';
+import { SharedState } from './agent/shared-state.js';
+import { Echoes } from './channels/echoes.js';
+import { Outbox } from './channels/outbox.js';
+import { type CallOutsideTurn, ChannelRegistry } from './channels/registry.js';
+import { Rooms } from './channels/rooms.js';
+import { Servers } from './channels/servers.js';
+import { Speech } from './channels/speech.js';
+import { Typing } from './channels/typing.js';
+import { Prompts } from './context/prompts.js';
+import { Activity } from './core/activity.js';
+import { Calling } from './core/calling.js';
+import { systemClock } from './core/clock.js';
+import { Events } from './core/events.js';
+import { newId } from './core/ids.js';
+import { Lifecycle } from './core/lifecycle.js';
+import { DEFAULT_PROCESS_LIMITS } from './core/limits.js';
+import type { Runtime } from './core/runtime.js';
+import { createGate } from './gate/create-gate.js';
+import { Addressing } from './intake/arrival.js';
+import { Asking } from './intake/ask.js';
+import { gateHooks } from './intake/gate-hooks.js';
+import { Intake } from './intake/intake.js';
+import { moduleResponses } from './intake/module-responses.js';
+import { Ports } from './intake/ports.js';
+import { xmlToolMembrane } from './membrane/xml/index.js';
+import { Modules } from './modules/modules.js';
+import { HostSchedules } from './operator/host-schedules.js';
+import { Supervisor } from './operator/supervisor.js';
+import type { FrameworkOptions } from './options.js';
+import { Schedules } from './schedules/schedules.js';
+import { sqliteStore } from './store/sqlite/index.js';
+import { defaultLogger, logEvents } from './telemetry/log.js';
+import { catalogue } from './tools/catalogue.js';
+import { Toolbox } from './tools/toolbox.js';
+import { runTurn } from './turn/run-turn.js';
+import type { TurnParts } from './turn/turn.js';
+import { WakeScheduler } from './wake/scheduler.js';
+
+export type Parts = ReturnType<typeof wire>;
+
+/** Builds the parts of one framework, lowest level first. The few calls upward are passed down as functions. */
+export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn) {
+  const { membrane, limits = {}, storePath = '', durability } = options;
+  const store = options.store ?? sqliteStore(storePath, { durability });
+  const clock = options.clock ?? systemClock;
+  const logger = options.logger ?? defaultLogger();
+  const runtime: Runtime = {
+    store,
+    clock,
+    events: new Events(logEvents(logger)),
+    activity: new Activity(),
+    lifecycle: new Lifecycle(),
+    limits: { ...DEFAULT_PROCESS_LIMITS, ...limits },
+  };
+
+  const shared = new SharedState();
+  const common = { membrane, limits, shared, boot: newId(), withXmlTools: xmlToolMembrane };
+  const agents = new Agents(options.agents.map((config) => new Agent(config, common)));
+  const directory: Directory = new Directory(runtime, agents, {
+    activated(conversation) {
+      outbox.resume(conversation);
+      conversation.changed();
+    },
+    changed: (conversation) => scheduler.poke(conversation),
+    scheduleDue: (conversation, timer) => void conversation.spawn(() => schedules.fire(conversation, timer)),
+  });
+
+  const servers = new Servers(runtime, options.servers ?? []);
+  const registry = new ChannelRegistry(store, callOutsideTurn);
+  const rooms = new Rooms(registry);
+  const echoes = new Echoes(store);
+  const outbox = new Outbox(rooms, servers, echoes, directory);
+  const gate = createGate(options.gate, gateHooks({ runtime, agents, directory, rooms, shared }));
+  const schedules = new Schedules(options.checks);
+  const scheduler = new WakeScheduler(directory, (conversation, plan) =>
+    runTurn(turnParts, conversation, plan),
+  );
+
+  const intake = new Intake({ runtime, directory, shared, registry, echoes });
+  const modules = new Modules(runtime, options.modules ?? [], moduleResponses(clock, agents, rooms, intake));
+  const calling = new Calling<Conversation>();
+  const ownTools = [...(options.tools ?? []), ...modules.all.flatMap((module) => module.tools ?? [])];
+  const toolbox = new Toolbox(
+    catalogue({ agents, directory, rooms, servers, outbox, schedules, gate, calling }, ownTools),
+  );
+  const turnParts: TurnParts = {
+    rooms,
+    outbox,
+    directory,
+    toolbox,
+    speech: new Speech(rooms, servers, outbox),
+    typing: new Typing(clock, servers),
+    prompts: new Prompts(servers.all.length > 0),
+    contextSources: modules.contextSources,
+  };
+
+  const ports = new Ports(
+    runtime,
+    agents,
+    rooms,
+    echoes,
+    intake,
+    new Addressing(rooms, gate, runtime.events),
+  );
+  const portFor = (serverId: string) => ports.portFor(serverId);
+  return {
+    runtime,
+    logger,
+    agents,
+    directory,
+    registry,
+    gate,
+    outbox,
+    toolbox,
+    modules,
+    ports,
+    asking: new Asking(runtime, agents, directory, calling),
+    hostSchedules: new HostSchedules(runtime, directory, rooms, schedules),
+    supervisor: new Supervisor({
+      runtime,
+      agents,
+      shared,
+      directory,
+      servers,
+      modules,
+      rooms,
+      gate,
+      portFor,
+    }),
+  };
+}
