@@ -12,5 +12,14 @@ export default defineConfig({
       { find: /^earshot\/(\w+)$/, replacement: source('servers/$1/index.ts') },
     ],
   },
-  test: { include: ['test/**/*.test.ts'], testTimeout: 20_000 },
+  test: {
+    testTimeout: 20_000,
+    projects: [
+      { extends: true, test: { name: 'native', include: ['test/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: { name: 'xml', include: ['test/scenarios/**/*.test.ts'], env: { TOOL_MODE: 'xml' } },
+      },
+    ],
+  },
 });

@@ -2,6 +2,10 @@ import { AgentFramework, memoryStore, tool } from 'earshot';
 import { Latch, ManualClock, MockChannelServer, MockMembrane } from 'earshot/testing';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
+import { asXmlModel } from './xml-model.js';
+
+/** The scenarios run twice: with native tool calls, and with a model that has none. */
+export const XML = process.env.TOOL_MODE === 'xml';
 
 const EVENTS = [
   'turn:started',
@@ -101,14 +105,16 @@ export async function world(script = [], given = {}) {
 
   async function start(changes) {
     const { agent, tools = [], ...rest } = Object.assign(options, changes);
+    const { agents = [{ name: 'helper', systemPrompt: 'You help.', ...agent }], membrane = w.membrane } =
+      rest;
     const mine = mortal(w);
     life = mine;
     w.framework = await AgentFramework.create({
-      membrane: w.membrane,
-      agents: [{ name: 'helper', systemPrompt: 'You help.', ...agent }],
       servers: [w.chat],
       logger: pino({ level: 'debug' }, { write: (line) => w.logs.push(JSON.parse(line)) }),
       ...rest,
+      membrane: XML ? asXmlModel(membrane) : membrane,
+      agents: XML ? agents.map(inXmlMode) : agents,
       tools: [work, ...tools],
       store: mine.store,
       clock: mine.clock,
@@ -128,6 +134,12 @@ export async function world(script = [], given = {}) {
   });
   return w;
 }
+
+const inXmlMode = ({ membrane, ...agent }) => ({
+  ...agent,
+  toolMode: 'xml',
+  membrane: membrane && asXmlModel(membrane),
+});
 
 /** One process's view of the store and the clock, which can be cut off. */
 function mortal(w) {

@@ -1,6 +1,6 @@
+import { xmlToolMembrane } from 'earshot';
 import { MockMembrane } from 'earshot/testing';
 import { expect, test } from 'vitest';
-import { xmlToolMembrane } from '../../src/membrane/xml/index.js';
 import { world } from '../harness.js';
 
 const block = (name, inside = '') =>

@@ -1,7 +1,7 @@
+import { xmlToolMembrane } from 'earshot';
 import { checkRequest, MockMembrane } from 'earshot/testing';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { xmlToolMembrane } from '../../src/membrane/xml/index.js';
 import { asXmlModel } from '../xml-model.js';
 
 const SEEDED = { seed: 7, numRuns: 500 };

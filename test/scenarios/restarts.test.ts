@@ -43,7 +43,7 @@ test('after a crash a post in flight is not repeated, and one that waited behind
   expect(w.requests[2].addedText).toContain('may have been delivered');
 });
 
-test.fails('a send that a crash cut reports what the outbox knows, even if its channel has been renamed', async () => {
+test('a send that a crash cut reports what the outbox knows, even if its channel has been renamed', async () => {
   const w = await world([publish({ channelId: '#random', content: 'Hi.' }), skip()], { fallback: skip() });
   w.chat.loseNext({ landed: true, hang: true });
   await w.say('general', 'Go.');

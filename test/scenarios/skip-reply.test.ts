@@ -1,6 +1,6 @@
 import { Latch } from 'earshot/testing';
 import { expect, test } from 'vitest';
-import { publish, skip, world } from '../harness.js';
+import { publish, skip, world, XML } from '../harness.js';
 
 const HOUR = 3600_000;
 const skips = (...inputs) => ({ calls: inputs.map((input) => ({ name: 'skip_reply', input })) });
@@ -45,7 +45,7 @@ test('a refused call ends nothing, arms nothing, and keeps only its own prose pr
   expect(w.logs).toContainEqual(expect.objectContaining({ value: 'soon' }));
 });
 
-test('the value is read as the model gave it, before JSON could turn it into null', async () => {
+test.skipIf(XML)('the value is read as the model gave it, before JSON could turn it into null', async () => {
   const w = await greeted([skip({ wake_in_seconds: NaN }), skip({ wake_in_seconds: Infinity }), skip()]);
   await w.clock.advance(HOUR);
 

@@ -116,7 +116,7 @@ test('many conversations at once are all answered when none may stay idle', asyn
   expect(w.events('error')).toEqual([]);
 });
 
-test.fails('a view from getAgent keeps up with a conversation that is loaded and unloaded again', async () => {
+test('a view from getAgent keeps up with a conversation that is loaded and unloaded again', async () => {
   const w = await forgetful([]);
   const agent = await w.framework.getAgent('helper');
   await w.settle();

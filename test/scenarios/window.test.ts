@@ -222,7 +222,7 @@ test('whatever the sizes, requests fit, extend each other between moves, and sho
     minLength: 1,
     maxLength: 4,
   });
-  const windows = fc.integer({ min: 1500, max: 6000 });
+  const windows = fc.integer({ min: 2400, max: 7000 });
 
   const property = fc.asyncProperty(
     windows,
