@@ -4,6 +4,9 @@ export default defineConfig({
   entry: {
     index: 'src/index.ts',
     testing: 'src/testing/index.ts',
+    mcpl: 'src/servers/mcpl/index.ts',
+    irc: 'src/servers/irc/index.ts',
+    discord: 'src/servers/discord/index.ts',
     terminal: 'src/servers/terminal/index.ts',
   },
   format: 'esm',

@@ -1,7 +1,13 @@
 import type { Block } from './blocks.js';
+import type { Destination } from './destination.js';
 import type { Origin } from './events.js';
 
 export interface ContextRequest extends Origin {
+  turn: string;
+  /** Absent where the turn speaks to the host. */
+  locus: Destination | undefined;
+  /** The text of the newest write that the turn begins by reading. A server gets a private one only if it is its own. */
+  message: string | undefined;
   signal: AbortSignal;
 }
 

@@ -2,6 +2,8 @@ import type { Message, ReasoningBlock, ToolCallBlock } from './blocks.js';
 
 /** A model. Rounds, retries and tools are the runtime's, so they work the same with every provider. */
 export interface Membrane {
+  /** What servers are told when they ask. */
+  readonly model?: { id: string; provider: string } | undefined;
   /** One request, one stream. A failed request is an iterator that throws. */
   stream(request: MembraneRequest): AsyncIterable<MembraneEvent>;
 }
@@ -21,6 +23,8 @@ export interface MembraneRequest {
   tools: readonly ToolDefinition[];
   signal: AbortSignal;
   purpose: 'turn' | 'summary' | 'server';
+  /** Lowers the membrane's own limit for this request. */
+  maxOutputTokens?: number | undefined;
 }
 
 export interface Usage {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { call, skip, world } from '../harness.js';
+import { call, skip, world, XML } from '../harness.js';
 
 async function postsOf(reply, options) {
   const w = await world([reply], options);
@@ -38,22 +38,25 @@ test('a marker that arrives one character at a time never shows', async () => {
   expect(posts).toEqual(['general: Plain.', 'random: Aside.']);
 });
 
-test('text that follows a tool call in one response begins a line, so its marker counts', async () => {
-  const rounds = [
-    [
-      { type: 'text', text: 'Looking.' },
-      { type: 'tool-call', id: 'a', name: 'channel_list', input: {} },
-      { type: 'text', text: '>>>#random Aside.' },
-    ],
-  ];
-  const membrane = {
-    async *stream() {
-      yield* rounds.shift() ?? [];
-      yield { type: 'finish', reason: 'stop' };
-    },
-  };
-  expect(await postsOf('', { membrane })).toEqual(['general: Looking.', 'random: Aside.']);
-});
+test.skipIf(XML)(
+  'text that follows a tool call in one response begins a line, so its marker counts',
+  async () => {
+    const rounds = [
+      [
+        { type: 'text', text: 'Looking.' },
+        { type: 'tool-call', id: 'a', name: 'channel_list', input: {} },
+        { type: 'text', text: '>>>#random Aside.' },
+      ],
+    ];
+    const membrane = {
+      async *stream() {
+        yield* rounds.shift() ?? [];
+        yield { type: 'finish', reason: 'stop' };
+      },
+    };
+    expect(await postsOf('', { membrane })).toEqual(['general: Looking.', 'random: Aside.']);
+  },
+);
 
 test('reasoning and the prose beside skip_reply are neither posted nor drafts', async () => {
   const w = await world([skip({}, { reasoning: 'Hm.', text: [...'Not for me.\n>>>#random Nor you.'] })]);
