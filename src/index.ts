@@ -6,6 +6,7 @@ export type * from './core/blocks.js';
 export type { Clock } from './core/clock.js';
 export type { ContextRequest } from './core/context-source.js';
 export { type Destination, destinationKey } from './core/destination.js';
+export type { DurableState } from './core/durable-state.js';
 export { EarshotError, type ErrorCode } from './core/errors.js';
 export type { EventName, FrameworkEvents, TurnOutcome } from './core/events.js';
 export type { Limits, ProcessLimits } from './core/limits.js';

@@ -10,6 +10,7 @@ import { Rooms } from './channels/rooms.js';
 import { Servers } from './channels/servers.js';
 import { Speech } from './channels/speech.js';
 import { Typing } from './channels/typing.js';
+import { Renders } from './coalescer/renders.js';
 import { Prompts } from './context/prompts.js';
 import { Activity } from './core/activity.js';
 import { Calling } from './core/calling.js';
@@ -19,13 +20,16 @@ import { newId } from './core/ids.js';
 import { Lifecycle } from './core/lifecycle.js';
 import { DEFAULT_PROCESS_LIMITS } from './core/limits.js';
 import type { Runtime } from './core/runtime.js';
+import type { Tool } from './core/tool.js';
 import { createGate } from './gate/create-gate.js';
 import { Addressing } from './intake/arrival.js';
 import { Asking } from './intake/ask.js';
+import { Coalescing } from './intake/coalescing.js';
 import { gateHooks } from './intake/gate-hooks.js';
 import { Intake } from './intake/intake.js';
 import { moduleResponses } from './intake/module-responses.js';
 import { Ports } from './intake/ports.js';
+import { serverPort } from './intake/server-port.js';
 import { xmlToolMembrane } from './membrane/xml/index.js';
 import { Modules } from './modules/modules.js';
 import { HostSchedules } from './operator/host-schedules.js';
@@ -34,7 +38,7 @@ import type { FrameworkOptions } from './options.js';
 import { Schedules } from './schedules/schedules.js';
 import { sqliteStore } from './store/sqlite/index.js';
 import { defaultLogger, logEvents } from './telemetry/log.js';
-import { catalogue } from './tools/catalogue.js';
+import { catalogue, hostTools } from './tools/catalogue.js';
 import { Toolbox } from './tools/toolbox.js';
 import { runTurn } from './turn/run-turn.js';
 import type { TurnParts } from './turn/turn.js';
@@ -80,13 +84,14 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     runTurn(turnParts, conversation, plan),
   );
 
-  const intake = new Intake({ runtime, directory, shared, registry, echoes });
+  const intake = new Intake({ runtime, directory, registry, echoes });
+  const addressing = new Addressing(rooms, gate, runtime.events);
+  const coalescing = new Coalescing(agents, addressing, intake);
   const modules = new Modules(runtime, options.modules ?? [], moduleResponses(clock, agents, rooms, intake));
   const calling = new Calling<Conversation>();
   const ownTools = [...(options.tools ?? []), ...modules.all.flatMap((module) => module.tools ?? [])];
-  const toolbox = new Toolbox(
-    catalogue({ agents, directory, rooms, servers, outbox, schedules, gate, calling }, ownTools),
-  );
+  const toolParts = { agents, directory, rooms, servers, outbox, schedules, gate, calling };
+  const toolbox = new Toolbox(catalogue(toolParts, ownTools));
   const turnParts: TurnParts = {
     rooms,
     outbox,
@@ -95,18 +100,14 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     speech: new Speech(rooms, servers, outbox),
     typing: new Typing(clock, servers),
     prompts: new Prompts(servers.all.length > 0),
-    contextSources: modules.contextSources,
+    renders: new Renders((id) => servers.get(id), coalescing),
+    contextSources: [...modules.contextSources, ...servers.contextSources],
   };
 
-  const ports = new Ports(
-    runtime,
-    agents,
-    rooms,
-    echoes,
-    intake,
-    new Addressing(rooms, gate, runtime.events),
-  );
-  const portFor = (serverId: string) => ports.portFor(serverId);
+  const ports = new Ports({ runtime, agents, registry, echoes, intake, addressing, coalescing });
+  const setTools = (serverId: string, tools: readonly Tool[]) =>
+    toolbox.replace(serverId, hostTools(toolParts, tools, serverId));
+  const portFor = (serverId: string) => serverPort({ runtime, agents, rooms, ports, setTools }, serverId);
   return {
     runtime,
     logger,

@@ -11,7 +11,16 @@ import { Asks } from './asks.js';
 import { Inbox } from './inbox.js';
 import { Journal } from './journal.js';
 import { destinationOf } from './names.js';
-import type { Draft, Failures, Post, Tally, TurnState, WindowState } from './state.js';
+import {
+  BATCH_KIND,
+  type Draft,
+  type Failures,
+  type PendingBatch,
+  type Post,
+  type Tally,
+  type TurnState,
+  type WindowState,
+} from './state.js';
 import { Cell, Table } from './table.js';
 import { type ScheduleTimer, Timers } from './timers.js';
 import { Wakes } from './wakes.js';
@@ -27,6 +36,7 @@ export const LOADED_KINDS = [
   'post',
   'outcome',
   'tally',
+  BATCH_KIND,
   'unsent',
   'counters',
   'failures',
@@ -55,6 +65,7 @@ export class Conversation {
   readonly watermarks: Watermarks;
   readonly wakes: Wakes;
   readonly inbox: Inbox;
+  readonly batches: Table<PendingBatch>;
   readonly timers: Timers;
   readonly asks: Asks;
   readonly turn: Cell<TurnState | undefined>;
@@ -98,6 +109,7 @@ export class Conversation {
     this.watermarks = new Watermarks(stored);
     this.wakes = new Wakes(stored, runtime.store);
     this.inbox = new Inbox(this.journal, runtime.store, this.wakes);
+    this.batches = new Table(stored, BATCH_KIND);
     this.timers = new Timers(stored, runtime.clock, this.inbox, {
       fired: () => this.changed(),
       scheduleDue: (timer) => owner.scheduleDue(this, timer),

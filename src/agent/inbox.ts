@@ -9,6 +9,7 @@ export class Inbox {
   readonly #store: Store;
   readonly #wakes: Wakes;
   #staged = false;
+  #free: Promise<void> = Promise.resolve();
 
   constructor(journal: Journal, store: Store, wakes: Wakes) {
     this.#journal = journal;
@@ -28,6 +29,13 @@ export class Inbox {
   withdraw(id: string): void {
     this.#journal.stage({ op: 'withdraw', scope: this.#journal.scope, id });
     this.#staged = true;
+  }
+
+  /** Placing a write and replacing it exclude each other. Resolves with the function that unlocks. */
+  lock(): Promise<() => void> {
+    return new Promise((locked) => {
+      this.#free = this.#free.then(() => new Promise((unlock) => locked(unlock)));
+    });
   }
 
   /** Reads again if this conversation changed its inbox meanwhile, so the answer is safe to place. */

@@ -101,3 +101,11 @@ export interface WindowState {
   /** A digest of the configuration that the last request was built with. */
   digest?: string;
 }
+
+export const BATCH_KIND = 'batch';
+
+/** Deferred notices that wait to be rendered, under the id of the write that they will become. */
+export interface PendingBatch {
+  subject: string;
+  lane: string;
+}

@@ -43,9 +43,10 @@ export class Table<T> {
     this.#journal.put(this.#kind, key, value, this.#dueAt?.(value));
   }
 
-  /** Takes in a value that somebody else has committed. */
-  adopt(key: string, value: T): void {
-    this.#values.set(key, value);
+  /** Takes in a value that somebody else has committed, or with `undefined` its deletion. */
+  adopt(key: string, value: T | undefined): void {
+    if (value === undefined) this.#values.delete(key);
+    else this.#values.set(key, value);
   }
 
   delete(key: string): void {

@@ -6,6 +6,8 @@ export interface Channel {
   /** Without a leading `#`. */
   label: string;
   maxLength: number | undefined;
+  /** Whether agents hear it without asking to. */
+  open: boolean;
   /** `unknown` until the store has said whether an earlier run knew it as private. It is hidden meanwhile. */
   privacy: 'private' | 'public' | 'unknown';
 }
@@ -50,8 +52,17 @@ export class ChannelNames {
     }
   }
 
+  remove(channel: Channel): void {
+    this.#byAddress.delete(addressOf(channel.serverId, channel.id));
+    for (const alias of aliasesOf(channel)) {
+      const named = this.#byAlias.get(alias);
+      if (named?.delete(channel) && named.size === 0) this.#byAlias.delete(alias);
+    }
+  }
+
   relabel(channel: Channel, label: string): void {
-    this.#byAlias.get(labelKey(channel.label))?.delete(channel);
+    if (label === channel.label) return;
+    this.remove(channel);
     channel.label = label;
     this.add(channel);
   }

@@ -13,6 +13,7 @@ const channelList = z.array(
     id: z.string().min(1).max(1000),
     label: z.string().max(1000),
     private: z.boolean().optional(),
+    open: z.boolean().optional(),
     maxLength: z.int().min(1).optional(),
   }),
 );
@@ -66,14 +67,20 @@ export class ChannelRegistry {
 
   register(serverId: string, channels: ChannelInfo[]): void {
     const refusal = `Server "${serverId}" registered no channels`;
-    for (const { id, maxLength, ...info } of validate(channelList, channels, 'invalid-input', refusal)) {
+    for (const { id, maxLength, open = true, ...info } of validate(
+      channelList,
+      channels,
+      'invalid-input',
+      refusal,
+    )) {
       const label = info.label.replace(/^#/, '');
       const known = this.#names.get(serverId, id);
       if (known) {
         known.maxLength = maxLength;
+        known.open = open;
         this.#names.relabel(known, label);
       } else {
-        const channel: Channel = { serverId, id, label, maxLength, privacy: 'unknown' };
+        const channel: Channel = { serverId, id, label, maxLength, open, privacy: 'unknown' };
         this.#names.add(channel);
         this.#unsettled.add(channel);
       }
@@ -81,6 +88,13 @@ export class ChannelRegistry {
     }
     // If this fails, the next write tries again and is refused with the reason.
     this.settle()?.catch(() => {});
+  }
+
+  unregister(serverId: string, channelIds: readonly string[]): void {
+    for (const id of channelIds) {
+      const channel = this.#names.get(serverId, id);
+      if (channel) this.#names.remove(channel);
+    }
   }
 
   /** For good: no later registration or restart makes it public. */

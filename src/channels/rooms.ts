@@ -26,14 +26,17 @@ export class Rooms {
     this.registry = registry;
   }
 
-  /** The agent's own opening or closing of a channel comes before the host's list. */
-  hears(agent: Agent, from: Destination): boolean {
+  /** The agent's own opening or closing of a channel comes first, then the host's list, and last the server's default. */
+  hears(agent: Agent, from: Destination, evenIfClosed = false): boolean {
     const choices = agent.shared.all('open', agent.name);
     const chosen = choices.size > 0 ? choices.get(channelKey(from)) : undefined;
     if (chosen !== undefined) return chosen;
     const covers = (to: Destination) =>
       sameChannel(to, from) && (to.threadId === undefined || to.threadId === from.threadId);
-    return agent.config.channels?.some((name) => this.registry.match(name).some(covers)) ?? true;
+    return (
+      agent.config.channels?.some((name) => this.registry.match(name).some(covers)) ??
+      (evenIfClosed || this.registry.get(from)?.open !== false)
+    );
   }
 
   conversationFor(agent: Agent, from: Destination): string {

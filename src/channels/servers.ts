@@ -1,3 +1,4 @@
+import type { ContextSource } from '../core/context-source.js';
 import { failure, messageOf } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
 import type { PostOutcome } from '../core/records.js';
@@ -23,6 +24,14 @@ export class Servers {
 
   get(id: string): ChannelServer | undefined {
     return this.all.find((server) => server.id === id);
+  }
+
+  get contextSources(): ContextSource[] {
+    return this.all.flatMap((server) =>
+      server.gatherContext
+        ? { name: `server ${server.id}`, serverId: server.id, gather: server.gatherContext.bind(server) }
+        : [],
+    );
   }
 
   async start(portFor: (serverId: string) => ChannelPort): Promise<void> {

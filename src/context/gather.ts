@@ -1,9 +1,11 @@
 import type { Conversation } from '../agent/conversation.js';
-import { type ContentBlock, contentBlocks, textBlock } from '../core/blocks.js';
+import { type ContentBlock, contentBlocks, textBlock, textOf } from '../core/blocks.js';
 import type { Cancel } from '../core/cancel.js';
-import type { ContextSource } from '../core/context-source.js';
+import type { ContextRequest, ContextSource } from '../core/context-source.js';
+import { channelOf, type Locus } from '../core/destination.js';
 import { failure } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
+import type { Write } from '../core/records.js';
 import { isBlank } from '../core/text.js';
 import { validate } from '../core/validate.js';
 import type { ContextWindow } from './window.js';
@@ -13,9 +15,22 @@ export async function gatherContext(
   sources: readonly ContextSource[],
   conversation: Conversation,
   window: ContextWindow,
-  turn: { id: string; cancel: Cancel },
+  turn: { id: string; locus: Locus; cancel: Cancel },
+  { write, isPrivate }: { write: Write | undefined; isPrivate: boolean },
 ): Promise<void> {
-  const answers = await Promise.all(sources.map((source) => ask(source, conversation, turn.cancel)));
+  const requestTo = ({ serverId }: ContextSource) => {
+    const locus = channelOf(turn.locus);
+    const shown = write && (!isPrivate || serverId === undefined || serverId === write.channel?.to.serverId);
+    return {
+      ...conversation.origin,
+      turn: turn.id,
+      locus: locus && { ...locus },
+      message: shown ? textOf(write.content) : undefined,
+    };
+  };
+  const answers = await Promise.all(
+    sources.map((source) => ask(source, requestTo(source), conversation, turn.cancel)),
+  );
   if (turn.cancel.reason) throw turn.cancel.reason;
   for (const [index, { name: source }] of sources.entries()) {
     const content = answers[index];
@@ -27,15 +42,16 @@ export async function gatherContext(
 
 /** A source that fails leaves its last answer standing. */
 async function ask(
-  { name, gather }: ContextSource,
+  { name, gather, serverId }: ContextSource,
+  request: Omit<ContextRequest, 'signal'>,
   conversation: Conversation,
   cancel: Cancel,
 ): Promise<ContentBlock[] | undefined> {
-  const { runtime, agent, origin } = conversation;
+  const { runtime, agent } = conversation;
   try {
     const answer =
       (await guarded(runtime.clock, agent.limits.hookMs, cancel, (signal) =>
-        gather({ ...origin, signal }),
+        gather({ ...request, signal }),
       )) ?? [];
     const content = validate(
       contentBlocks,
@@ -45,7 +61,13 @@ async function ask(
     );
     return content.filter((block) => block.type !== 'text' || !isBlank(block.text));
   } catch (cause) {
-    conversation.report(failure('module-failed', `"${name}" failed in gatherContext`, cause));
+    conversation.report(
+      failure(
+        serverId === undefined ? 'module-failed' : 'server-failed',
+        `"${name}" failed in gatherContext`,
+        cause,
+      ),
+    );
     return undefined;
   }
 }

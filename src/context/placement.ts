@@ -28,7 +28,7 @@ export function* neededRows({ wakes }: Conversation, turn: TurnState): Iterable<
 }
 
 /** The lanes that a turn may place, its own first. */
-function lanesOf({ agent, runtime }: Conversation, locus: Locus): string[] {
+export function lanesOf({ agent, runtime }: Conversation, locus: Locus): string[] {
   const here = locusKey(locus);
   if (locus.kind === 'ask') return [here, STEER_LANE, OPEN_LANE];
   const channel = locus.kind === 'channel' && channelKey(locus.to);
@@ -101,7 +101,8 @@ export async function placeInbox(
     direct.reduce((weight, { write }) => weight + write.weight, 0) < directWeight;
   // A write that is not found below is bound for another locus. Waiting for it would start turn after turn.
   for (const wake of drained ? own : []) {
-    if (conversation.wakes.whereIs(wake) === 'unread') conversation.wakes.found(wake.id, 'gone');
+    if (conversation.wakes.whereIs(wake) === 'unread' && !conversation.batches.get(wake.id))
+      conversation.wakes.found(wake.id, 'gone');
   }
   return [...direct, ...backlog]
     .sort((a, b) => a.seq - b.seq)

@@ -18,5 +18,7 @@ export type Gathered = string | Block[] | undefined | null;
 
 export interface ContextSource {
   name: string;
+  /** Absent for a module, which is the host's own code. */
+  serverId?: string;
   gather: GatherContext;
 }

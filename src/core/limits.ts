@@ -21,6 +21,8 @@ export const DEFAULT_LIMITS = {
   postMs: 30_000,
   /** How long `gatherContext` or a schedule's check may take. */
   hookMs: 10_000,
+  /** How long a server may take to render a batch of notices. */
+  renderMs: 5000,
   sleepMs: 7 * 24 * 60 * 60_000,
   /** Schedules that an agent may set in one conversation, and how often one of them may fire. */
   schedules: 50,

@@ -4,25 +4,25 @@ import { destinationOf, MAIN_CONVERSATION } from '../agent/names.js';
 import type { Wake } from '../agent/wakes.js';
 import { markedWake, newWrite, plainWake } from '../agent/writes.js';
 import type { Rooms } from '../channels/rooms.js';
+import type { Reader } from '../coalescer/subject.js';
 import { textOf } from '../core/blocks.js';
 import { type Destination, destination, type Locus, locusKey } from '../core/destination.js';
 import { failure } from '../core/errors.js';
 import type { Events } from '../core/events.js';
+import type { Payload } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
-import { AMBIENT, FROM_BOT, FROM_HUMAN, FROM_SELF } from '../core/tags.js';
+import { AMBIENT, FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
 import { quoted, timestamp } from '../core/text.js';
 import { defaultVerdict, type GateEvent, type GateVerdict } from '../gate/event.js';
 import type { EventGate } from '../gate/event-gate.js';
 import type { Delivery } from './batch.js';
-import type { Payload } from './inbound.js';
-import type { Entrant } from './intake.js';
 
 /** A valid message or push, before it is stored for the agents that hear it. */
 export interface Arrival extends Payload {
   source: 'message' | 'push';
-  /** Two arrivals with one key are the same. */
-  key: string;
+  /** A server, or the host speaking to one agent. */
+  sender: { serverId: string; agent?: undefined } | { agent: string; serverId?: undefined };
   at: number;
   agents: readonly Agent[];
   tags: readonly string[];
@@ -30,8 +30,6 @@ export interface Arrival extends Payload {
   from?: Destination | undefined;
   author?: Author | undefined;
   messageId?: string | undefined;
-  /** The agent that was posting these very words there when it came. */
-  postedBy?: string | undefined;
 }
 
 /** Decides, for each agent, which conversation an arrival is for and whether it wakes it. */
@@ -46,20 +44,31 @@ export class Addressing {
     this.#events = events;
   }
 
-  entrant(arrival: Arrival): Entrant {
-    const { key, from, messageId, agents } = arrival;
-    return {
-      key,
-      message: from && messageId !== undefined ? { from, messageId } : undefined,
-      deliveries: (postedBy = arrival.postedBy) =>
-        agents.map((agent) => this.#deliveryFor(agent, arrival, tagsFor(agent, arrival.tags, postedBy))),
-    };
+  /** `postedBy` is the agent whose post this is an echo of. */
+  deliveries(arrival: Arrival, postedBy: string | undefined): Delivery[] {
+    return arrival.agents
+      .filter((agent) => this.#hears(agent, arrival))
+      .map((agent) => this.deliveryFor(agent, arrival, postedBy));
   }
 
-  #deliveryFor(agent: Agent, arrival: Arrival, tags: readonly string[]): Delivery {
+  readersOf(arrival: Arrival): Reader[] {
+    return arrival.agents.map((agent) => ({
+      agent: agent.name,
+      conversation: this.#conversationFor(agent, arrival),
+      hears: this.#hears(agent, arrival),
+    }));
+  }
+
+  deliveryFor(
+    agent: Agent,
+    arrival: Arrival,
+    postedBy: string | undefined,
+    id?: string,
+  ): Delivery & { write: Write } {
+    const tags = tagsFor(agent, arrival.tags, postedBy);
     const rooms = this.#rooms;
     const { source, at, content, context, from, author, messageId, serverId } = arrival;
-    const conversation = from ? rooms.conversationFor(agent, from) : MAIN_CONVERSATION;
+    const conversation = this.#conversationFor(agent, arrival);
     const locus: Locus | undefined = from
       ? { kind: 'channel', to: from }
       : rooms.homeOf(agent, conversation, undefined);
@@ -78,6 +87,7 @@ export class Addressing {
     const mute = channel === undefined ? undefined : muteOf(agent, channel, at);
     const mutedIn = mute && channel;
     const write = newWrite({
+      id,
       source,
       at,
       content,
@@ -101,6 +111,20 @@ export class Addressing {
         mutedIn,
       });
     return { agent, conversation, write, wakes };
+  }
+
+  #conversationFor(agent: Agent, { from }: Arrival): string {
+    return from ? this.#rooms.conversationFor(agent, from) : MAIN_CONVERSATION;
+  }
+
+  /** A server that leaves a channel closed still pushes what asks for the agent there. */
+  #hears(agent: Agent, arrival: Arrival): boolean {
+    const { from, sender, source } = arrival;
+    return (
+      !from ||
+      sender.agent !== undefined ||
+      this.#rooms.hears(agent, from, source === 'push' && !hasTag(arrival, AMBIENT))
+    );
   }
 
   /** All the writes of one mute share it, so a mute with no backlog ends with no turn. */
@@ -135,6 +159,6 @@ function tagsFor(agent: Agent, tags: readonly string[], postedBy: string | undef
 }
 
 function reasonFor({ source, author, channel, at }: Write): string {
-  const what = source === 'message' && author ? `the message from ${quoted(author.name)}` : 'the event';
+  const what = `the ${source === 'message' ? 'message' : 'event'}${author ? ` from ${quoted(author.name)}` : ''}`;
   return `${what}${channel ? ` in ${channel.name}` : ''} at ${timestamp(at)}`;
 }

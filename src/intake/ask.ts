@@ -12,11 +12,12 @@ import type { Cancel } from '../core/cancel.js';
 import { type Locus, locusKey } from '../core/destination.js';
 import { EarshotError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
+import { invalid, isEmpty, type Payload, REFUSED, readPayload } from '../core/payload.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Author } from '../core/server.js';
 import { timestamp } from '../core/text.js';
 import { validate } from '../core/validate.js';
-import { author, id, invalid, type Payload, REFUSED, readPayload } from './inbound.js';
+import { author, id } from './inbound.js';
 
 export interface AskOptions {
   /** The key of a private history. The main conversation by default. */
@@ -72,8 +73,7 @@ export class Asking {
       ? validate(askOptions, given, 'invalid-input', `${REFUSED}: an option of ask is wrong`)
       : {};
     const payload = readPayload(content, options.context, [agent]);
-    if (payload.content.every((block) => block.type === 'text' && !/\S/.test(block.text)))
-      throw invalid('the content is empty');
+    if (isEmpty(payload.content)) throw invalid('the content is empty');
     this.#runtime.lifecycle.assertRunning();
 
     return this.#directory.use(agent, options.conversation ?? MAIN_CONVERSATION, async (conversation) => {

@@ -4,34 +4,47 @@ import type { Directory } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
 import type { Staging } from '../agent/shared-state.js';
 import { putWake, queueOf, type Wake } from '../agent/wakes.js';
+import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
+import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
-import { REFUSED } from './inbound.js';
+import { dropWake } from '../wake/scheduler.js';
 
 /** What one conversation gets of an arrival. */
 export interface Delivery {
   agent: Agent;
   conversation: string;
-  write?: Write;
+  /** Unread writes to take back first. The wake of each goes too, unless `wakes` has another with its id. */
+  withdraw?: readonly string[];
+  write?: Write | undefined;
   wakes: readonly Wake[];
 }
 
-/** A conversation that a batch wakes, and the wakes that it gets. */
-interface Woken {
+/** A conversation that a batch needs loaded, and what it does to its wakes. */
+interface Held {
   conversation: Conversation;
-  wakes: Map<string, Wake>;
+  /** `undefined` for one that goes. */
+  wakes: Map<string, Wake | undefined>;
   perQueue: Map<string, number>;
+  /** Present once the batch has stopped the conversation from placing its inbox. */
+  unlock?: () => void;
 }
 
-/** One transaction of the intake. The conversations that it wakes stay loaded until it has ended. */
+/** One transaction of the intake. The conversations that it holds stay loaded until it has ended. */
 export class Batch implements Staging {
   readonly #directory: Directory;
+  readonly #store: Store;
   readonly #changes: Change[] = [];
-  readonly #woken = new Map<string, Woken>();
+  readonly #held = new Map<string, Held>();
+  /** The entries that it has put, which the store cannot tell of yet. */
+  readonly #entries = new Map<string, unknown>();
+  readonly #accepted = new Set<string>();
+  readonly #effects: (() => void)[] = [];
   #undo: (() => void)[] = [];
 
-  constructor(directory: Directory) {
+  constructor(directory: Directory, store: Store) {
     this.#directory = directory;
+    this.#store = store;
   }
 
   stage(change: Change): void {
@@ -42,47 +55,69 @@ export class Batch implements Staging {
     this.#undo.push(undo);
   }
 
-  /** Loads what `add` needs, if anything. */
-  prepare(deliveries: readonly Delivery[]): Promise<void> | undefined {
-    const next = deliveries.find((delivery) => delivery.wakes.length > 0 && !this.#wokenBy(delivery));
-    if (!next) return undefined;
-    return this.#directory.acquire(next.agent, next.conversation).then((conversation) => {
-      this.#woken.set(conversation.scope, { conversation, wakes: new Map(), perQueue: new Map() });
-      return this.prepare(deliveries);
-    });
+  afterCommit(effect: () => void): void {
+    this.#effects.push(effect);
   }
 
-  /** Adds all the deliveries of one arrival, or returns why it adds none. */
-  add(deliveries: readonly Delivery[]): string | undefined {
-    for (const delivery of deliveries) {
-      const woken = this.#wokenBy(delivery);
-      const limit = delivery.agent.limits.waitingWakes;
-      if (!woken || this.#newWakes(woken, delivery).every((wake) => waitingWith(woken, wake) < limit))
-        continue;
-      woken.conversation.emit('limit:reached', { limit: 'waitingWakes' });
-      return `${REFUSED}: agent "${delivery.agent.name}" has ${limit} wakes waiting there (waitingWakes). Send it again later.`;
-    }
-    for (const delivery of deliveries) {
-      const scope = scopeOf(delivery.agent.name, delivery.conversation);
-      if (delivery.write) this.stage({ op: 'accept', scope, write: delivery.write });
-      const woken = this.#woken.get(scope);
-      if (!woken) continue;
-      for (const wake of this.#newWakes(woken, delivery)) {
-        this.stage(putWake(scope, wake));
-        woken.wakes.set(wake.id, wake);
-        woken.perQueue.set(queueOf(wake.locus), (woken.perQueue.get(queueOf(wake.locus)) ?? 0) + 1);
-      }
-    }
-    return undefined;
+  put(scope: string, kind: string, key: string, value: unknown): void {
+    this.#entries.set(`${kind} ${scope} ${key}`, value);
+    this.stage({ op: 'put', scope, kind, key, value });
   }
 
-  async commit(store: Store): Promise<void> {
-    if (this.#changes.length > 0) await store.commit(this.#changes);
+  async get(scope: string, kind: string, key: string): Promise<unknown> {
+    return this.#entries.get(`${kind} ${scope} ${key}`) ?? (await this.#store.lookup(scope, kind, [key]))[0];
+  }
+
+  /** Keeps a conversation from reading its inbox until the batch has ended, so that what is unread stays so. */
+  async lock(agent: Agent, key: string): Promise<Conversation> {
+    const held = await this.#hold(agent, key);
+    if (!held.unlock) {
+      held.unlock = await held.conversation.inbox.lock();
+      await held.conversation.journal.commit();
+    }
+    return held.conversation;
+  }
+
+  /** For a conversation that is locked. */
+  async isUnread({ scope }: Conversation, id: string): Promise<boolean> {
+    if (this.#accepted.has(id)) return true;
+    const [status] = await this.#store.locate(scope, [id]);
+    return status !== undefined && status.position === undefined;
+  }
+
+  /** A wake as it will be after the batch. */
+  wake(conversation: Conversation, id: string): Wake | undefined {
+    const changed = this.#held.get(conversation.scope)?.wakes;
+    return changed?.has(id) ? changed.get(id) : conversation.wakes.get(id);
+  }
+
+  /** Adds all the deliveries of one arrival, or none. It waits only if a conversation must be loaded. */
+  deliver(deliveries: readonly Delivery[]): Receipt | Promise<Receipt> {
+    for (const { agent } of deliveries) agent.shared.flushTo(this);
+    const next = deliveries.find((delivery) => delivery.wakes.length > 0 && !this.#heldFor(delivery));
+    if (next) return this.#hold(next.agent, next.conversation).then(() => this.deliver(deliveries));
+
+    const full = deliveries.find((delivery) => this.#overflows(delivery));
+    if (full) {
+      const { name, limits } = full.agent;
+      this.#heldFor(full)?.conversation.emit('limit:reached', { limit: 'waitingWakes' });
+      const reason = `${REFUSED}: agent "${name}" has ${limits.waitingWakes} wakes waiting there (waitingWakes). Send it again later.`;
+      return { accepted: false, reason };
+    }
+    for (const delivery of deliveries) this.#add(delivery);
+    return { accepted: true };
+  }
+
+  async commit(): Promise<void> {
+    if (this.#changes.length > 0) await this.#store.commit(this.#changes);
     this.#undo = [];
-    for (const { conversation, wakes } of this.#woken.values()) {
-      for (const wake of wakes.values()) {
-        conversation.wakes.adopt(wake);
-        if (!wake.readsDeferredWrite?.ambient) conversation.pressed = true;
+    for (const effect of this.#effects) effect();
+    for (const { conversation, wakes } of this.#held.values()) {
+      for (const [id, wake] of wakes) {
+        const known = conversation.wakes.get(id);
+        if (wake) conversation.wakes.adopt(wake);
+        else if (known) dropWake(conversation, known, 'gone');
+        if (wake && !wake.readsDeferredWrite?.ambient) conversation.pressed = true;
       }
       conversation.changed();
     }
@@ -90,20 +125,61 @@ export class Batch implements Staging {
 
   end(): void {
     for (const undo of this.#undo.reverse()) undo();
-    for (const { conversation } of this.#woken.values()) conversation.release();
+    for (const { conversation, unlock } of this.#held.values()) {
+      unlock?.();
+      conversation.release();
+    }
   }
 
-  #wokenBy({ agent, conversation }: Delivery): Woken | undefined {
-    return this.#woken.size === 0 ? undefined : this.#woken.get(scopeOf(agent.name, conversation));
+  #add(delivery: Delivery): void {
+    const { agent, withdraw = [], write } = delivery;
+    const scope = scopeOf(agent.name, delivery.conversation);
+    const held = this.#held.get(scope);
+    for (const id of withdraw) {
+      this.stage({ op: 'withdraw', scope, id });
+      if (!held || !this.wake(held.conversation, id) || delivery.wakes.some((wake) => wake.id === id))
+        continue;
+      this.stage({ op: 'delete', scope, kind: 'wake', key: id });
+      held.wakes.set(id, undefined);
+    }
+    if (write) {
+      this.stage({ op: 'accept', scope, write });
+      this.#accepted.add(write.id);
+    }
+    if (!held) return;
+    for (const wake of delivery.wakes) {
+      const queued = this.wake(held.conversation, wake.id);
+      // A wake that several writes share, such as a muted channel's, is queued once.
+      if (queued && !withdraw.includes(wake.id)) continue;
+      this.stage(putWake(scope, wake));
+      held.wakes.set(wake.id, wake);
+      const queue = queueOf(wake.locus);
+      if (!queued) held.perQueue.set(queue, (held.perQueue.get(queue) ?? 0) + 1);
+    }
   }
 
-  /** A wake that several writes share, such as a muted channel's, is queued once. */
-  #newWakes(woken: Woken, delivery: Delivery): Wake[] {
-    return delivery.wakes.filter(({ id }) => !woken.wakes.has(id) && !woken.conversation.wakes.get(id));
+  #overflows(delivery: Delivery): boolean {
+    const held = this.#heldFor(delivery);
+    if (!held) return false;
+    return delivery.wakes.some(({ id, locus }) => {
+      const queue = queueOf(locus);
+      const waiting = held.conversation.wakes.waitingIn(queue) + (held.perQueue.get(queue) ?? 0);
+      return waiting >= delivery.agent.limits.waitingWakes && !this.wake(held.conversation, id);
+    });
   }
-}
 
-function waitingWith({ conversation, perQueue }: Woken, { locus }: Wake): number {
-  const queue = queueOf(locus);
-  return conversation.wakes.waitingIn(queue) + (perQueue.get(queue) ?? 0);
+  async #hold(agent: Agent, key: string): Promise<Held> {
+    const scope = scopeOf(agent.name, key);
+    const held = this.#held.get(scope) ?? {
+      conversation: await this.#directory.acquire(agent, key),
+      wakes: new Map(),
+      perQueue: new Map(),
+    };
+    this.#held.set(scope, held);
+    return held;
+  }
+
+  #heldFor({ agent, conversation }: Delivery): Held | undefined {
+    return this.#held.size === 0 ? undefined : this.#held.get(scopeOf(agent.name, conversation));
+  }
 }

@@ -7,11 +7,11 @@ import { newNotice, plainWake } from '../agent/writes.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Locus } from '../core/destination.js';
 import { newId } from '../core/ids.js';
+import { readPayload } from '../core/payload.js';
 import type { Runtime } from '../core/runtime.js';
 import { SELF_WAKE_TIMER } from '../core/self-wake.js';
 import { quoted } from '../core/text.js';
 import { type GateHooks, SELF_WAKE_REASON, type WritePlacement } from '../gate/event-gate.js';
-import { readPayload } from './inbound.js';
 
 interface HookParts {
   runtime: Runtime;

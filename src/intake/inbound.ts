@@ -1,76 +1,47 @@
 import { z } from 'zod';
-import { type ContentBlock, contentBlocks, textBlock } from '../core/blocks.js';
-import { EarshotError, failure } from '../core/errors.js';
-import type { Limits } from '../core/limits.js';
-import { validate } from '../core/validate.js';
+import { toJson } from '../core/payload.js';
 
 export const id = z.string().min(1).max(1000);
 
 export const author = z.object({ id, name: z.string().max(1000) });
+
+const coalesce = z
+  .object({
+    key: id.refine((key) => Buffer.byteLength(key) <= 256, 'expected up to 256 bytes'),
+    scope: id.optional(),
+    initial: z.boolean().optional(),
+    retract: z.boolean().optional(),
+    deferred: z.boolean().optional(),
+    data: z.unknown().optional(),
+  })
+  .transform(({ data, ...rest }, ctx) => {
+    const json = toJson(data, 'coalesce.data');
+    if (rest.retract && (rest.deferred || rest.initial))
+      ctx.addIssue('retract goes with neither deferred nor initial');
+    if (json !== undefined && !rest.deferred) ctx.addIssue('data goes only with deferred');
+    if (json !== undefined && Buffer.byteLength(json) > 4096) ctx.addIssue('data is over 4096 bytes');
+    return { ...rest, data: json === undefined ? undefined : (JSON.parse(json) as unknown) };
+  });
 
 const inbound = {
   content: z.union([z.string(), z.array(z.unknown())], 'expected text or an array of blocks'),
   threadId: id.optional(),
   tags: z.array(id).max(100).optional(),
   context: z.unknown().optional(),
+  coalesce: coalesce.optional(),
 };
 
-export const incomingMessage = z.object({
+export const incomingMessage = z
+  .object({ ...inbound, channelId: id, messageId: id, eventId: id.optional(), author })
+  .refine(
+    (message) => !message.coalesce || message.eventId,
+    'coalesce needs an eventId, or an edit would pass for a repeat of its message',
+  )
+  .refine((message) => !message.coalesce?.deferred, 'only a push can be deferred');
+
+export const pushEvent = z.object({
   ...inbound,
-  channelId: id,
-  messageId: id,
-  eventId: id.optional(),
-  author,
+  eventId: id,
+  channelId: id.optional(),
+  author: author.optional(),
 });
-
-export const pushEvent = z.object({ ...inbound, eventId: id, channelId: id.optional() });
-
-export interface Payload {
-  content: ContentBlock[];
-  context: unknown;
-}
-
-/** Checks what a write carries against its readers' limits, sizes first, and copies it out of the sender's hands. */
-export function readPayload(
-  content: unknown,
-  context: unknown,
-  readers: readonly { limits: Limits }[],
-): Payload {
-  const least = (limit: 'writeBytes' | 'mediaBytes') =>
-    Math.min(...readers.map(({ limits }) => limits[limit]));
-  const limits = { writeBytes: least('writeBytes'), mediaBytes: least('mediaBytes') };
-  const blocks: unknown = typeof content === 'string' ? [textBlock(content)] : content;
-  if (!Array.isArray(blocks) || blocks.length > 1000)
-    throw invalid('content must be text, or an array of up to 1000 blocks');
-  const json = stringify(context);
-  let text = json ? Buffer.byteLength(json) : 0;
-  let media = 0;
-  for (const block of blocks) {
-    if (typeof block?.text === 'string') text += Buffer.byteLength(block.text);
-    if (typeof block?.data === 'string') media += Buffer.byteLength(block.data, 'base64');
-  }
-  if (text > limits.writeBytes)
-    throw invalid(`its ${text} bytes of text are over the limit of ${limits.writeBytes} (writeBytes)`);
-  if (media > limits.mediaBytes)
-    throw invalid(`its ${media} bytes of media are over the limit of ${limits.mediaBytes} (mediaBytes)`);
-  return {
-    content:
-      typeof content === 'string'
-        ? blocks
-        : validate(contentBlocks, blocks, 'invalid-input', `${REFUSED}: its content is malformed`),
-    context: json === undefined ? undefined : JSON.parse(json),
-  };
-}
-
-export const REFUSED = 'Nothing was stored';
-
-export const invalid = (why: string): EarshotError =>
-  new EarshotError('invalid-input', `${REFUSED}: ${why}.`);
-
-function stringify(context: unknown): string | undefined {
-  try {
-    return JSON.stringify(context);
-  } catch (cause) {
-    throw failure('invalid-input', `${REFUSED}: its context is not JSON`, cause);
-  }
-}

@@ -1,15 +1,20 @@
 import type { Directory } from '../agent/directory.js';
-import type { SharedState } from '../agent/shared-state.js';
 import type { Echoes } from '../channels/echoes.js';
 import type { ChannelRegistry } from '../channels/registry.js';
 import type { Destination } from '../core/destination.js';
 import { failure } from '../core/errors.js';
+import { REFUSED } from '../core/payload.js';
 import { FRAMEWORK_SCOPE, type Runtime } from '../core/runtime.js';
-import type { Receipt } from '../core/server.js';
-import { Batch, type Delivery } from './batch.js';
-import { REFUSED } from './inbound.js';
+import type { Coalesced, Receipt } from '../core/server.js';
+import { Batch } from './batch.js';
 
 const SEEN = 'seen';
+
+/** What is kept of an accepted entrant: enough to give a repeat of it the same receipt. */
+type Seen = 1 | Coalesced;
+
+const repeat = (seen: Seen): Receipt =>
+  seen === 1 ? { accepted: true } : { accepted: true, coalesce: { ...seen } };
 
 /** The most entrants in one transaction. */
 const BATCH = 1000;
@@ -21,7 +26,7 @@ export interface Entrant {
   /** Present for a channel's message, which may be the echo of an agent's post. */
   message?: { from: Destination; messageId: string } | undefined;
   /** Called once, and not for a duplicate, since a gate counts what it judges. */
-  deliveries(postedBy: string | undefined): Delivery[];
+  enter(batch: Batch, postedBy: string | undefined): Receipt | Promise<Receipt>;
 }
 
 interface Waiting {
@@ -32,7 +37,6 @@ interface Waiting {
 interface IntakeParts {
   runtime: Runtime;
   directory: Directory;
-  shared: SharedState;
   registry: ChannelRegistry;
   echoes: Echoes;
 }
@@ -60,44 +64,39 @@ export class Intake {
     await undefined;
     while (this.#queue.length > 0) {
       const waiting = this.#queue.splice(0, BATCH);
-      const refusals = await this.#store(waiting.map(({ entrant }) => entrant));
-      for (const [index, { acknowledge }] of waiting.entries()) {
-        const reason = refusals[index];
-        acknowledge(reason === undefined ? { accepted: true } : { accepted: false, reason });
-      }
+      const receipts = await this.#store(waiting.map(({ entrant }) => entrant));
+      for (const [index, receipt] of receipts.entries()) waiting[index]?.acknowledge(receipt);
     }
     this.#draining = false;
   }
 
-  /** Returns the reason for each refusal, at the index of its entrant. */
-  async #store(entrants: readonly Entrant[]): Promise<(string | undefined)[]> {
-    const { runtime, directory, shared, registry, echoes } = this.#parts;
-    const batch = new Batch(directory);
+  async #store(entrants: readonly Entrant[]): Promise<Receipt[]> {
+    const { runtime, directory, registry, echoes } = this.#parts;
+    const batch = new Batch(directory, runtime.store);
     try {
       await registry.settle();
       const postedBy = await echoes.authorsOf(entrants.flatMap(({ message }) => message ?? []));
       const keys = entrants.flatMap(({ key }) => key ?? []);
-      const stored = await runtime.store.lookup(FRAMEWORK_SCOPE, SEEN, keys);
-      const seen = new Set(keys.filter((_, index) => stored[index]));
+      const stored = (await runtime.store.lookup(FRAMEWORK_SCOPE, SEEN, keys)) as (Seen | undefined)[];
+      const seen = new Map(keys.map((key, index) => [key, stored[index]]));
 
-      const refusals: (string | undefined)[] = [];
-      for (const [index, { key, message, deliveries: deliver }] of entrants.entries()) {
-        if (key !== undefined && seen.has(key)) continue;
-        const deliveries = deliver(message && postedBy.get(message));
-        shared.flushTo(batch);
-        const loading = batch.prepare(deliveries);
-        if (loading) await loading;
-        refusals[index] = batch.add(deliveries);
-        if (key === undefined || refusals[index]) continue;
-        seen.add(key);
-        batch.stage({ op: 'put', scope: FRAMEWORK_SCOPE, kind: SEEN, key, value: 1 });
+      const receipts: Receipt[] = [];
+      for (const { key, message, enter } of entrants) {
+        const first = key === undefined ? undefined : seen.get(key);
+        const entering = first ? repeat(first) : enter(batch, message && postedBy.get(message));
+        const receipt = entering instanceof Promise ? await entering : entering;
+        receipts.push(receipt);
+        if (first || key === undefined || !receipt.accepted) continue;
+        const value: Seen = receipt.coalesce ? { ...receipt.coalesce } : 1;
+        seen.set(key, value);
+        batch.stage({ op: 'put', scope: FRAMEWORK_SCOPE, kind: SEEN, key, value });
       }
-      await batch.commit(runtime.store);
-      return refusals;
+      await batch.commit();
+      return receipts;
     } catch (cause) {
       const error = failure('store-failed', REFUSED, cause);
       runtime.events.emit('error', { error });
-      return entrants.map(() => error.message);
+      return entrants.map(() => ({ accepted: false, reason: error.message }));
     } finally {
       batch.end();
     }

@@ -6,12 +6,13 @@ import { markedWake, newWrite, plainWake } from '../agent/writes.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Clock } from '../core/clock.js';
 import { type Locus, locusKey } from '../core/destination.js';
+import { REFUSED, readPayload } from '../core/payload.js';
 import { quoted, timestamp } from '../core/text.js';
 import { validate } from '../core/validate.js';
 import type { ModuleEvent } from '../modules/module.js';
 import type { AcceptResponse } from '../modules/modules.js';
 import type { Delivery } from './batch.js';
-import { id, REFUSED, readPayload } from './inbound.js';
+import { id } from './inbound.js';
 import type { Intake } from './intake.js';
 
 const metadata = z.object({ channelId: id.optional() }).nullish();
@@ -81,7 +82,7 @@ export function moduleResponses(clock: Clock, agents: Agents, rooms: Rooms, inta
     };
     return intake.accept({
       key: eventId && JSON.stringify([null, null, module, eventId]),
-      deliveries: () => agents.all.flatMap(deliveriesTo),
+      enter: (batch) => batch.deliver(agents.all.flatMap(deliveriesTo)),
     });
   };
 }

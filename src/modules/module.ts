@@ -1,6 +1,7 @@
 import type { Block } from '../core/blocks.js';
 import type { Clock } from '../core/clock.js';
 import type { GatherContext } from '../core/context-source.js';
+import type { DurableState } from '../core/durable-state.js';
 import type { FrameworkEvents } from '../core/events.js';
 import type { Receipt } from '../core/server.js';
 import type { Tool } from '../core/tool.js';
@@ -38,14 +39,7 @@ export interface EventResponse {
 }
 
 export interface ModuleContext {
-  readonly state: ModuleState;
+  readonly state: DurableState;
   readonly clock: Clock;
   pushEvent(event: ModuleEvent): Promise<Receipt>;
-}
-
-/** JSON values of one module, which survive a restart. A change resolves once it is durable. */
-export interface ModuleState {
-  get<T = unknown>(key: string): Promise<T | undefined>;
-  set(key: string, value: unknown): Promise<void>;
-  delete(key: string): Promise<void>;
 }

@@ -1,10 +1,10 @@
 import type { ContextSource } from '../core/context-source.js';
+import { durableState } from '../core/durable-state.js';
 import { failure } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Receipt } from '../core/server.js';
 import type { Module, ModuleEvent } from './module.js';
-import { moduleState } from './state.js';
 
 /** Stores what a module answered to an event. It throws if the answer is malformed. */
 export type AcceptResponse = (module: string, event: ModuleEvent, response: unknown) => Promise<Receipt>;
@@ -44,7 +44,7 @@ export class Modules {
     this.#started = this.all;
     await this.#each('start', (module) => {
       const ctx = {
-        state: moduleState(store, module.name),
+        state: durableState(store, `module ${module.name}`),
         clock,
         pushEvent: (event: ModuleEvent) => this.dispatch(event),
       };

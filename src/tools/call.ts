@@ -37,6 +37,7 @@ export interface Runnable {
   repeatable: boolean;
   /** It touches no state of the conversation, so a one-off agent may borrow it. */
   lendable?: boolean;
+  serverId?: string | undefined;
   offered?(conversation: Conversation): boolean;
   /** Whether this call is a send that silences its own round's plain prose. With `later`, its outcome says. */
   silences?(call: Call): boolean | 'later';

@@ -35,15 +35,12 @@ export interface ToolParts {
 
 /** Every tool of a framework. `own` are those of the host and its modules. */
 export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
-  const { agents, directory, rooms, servers, outbox, schedules, gate, calling } = parts;
+  const { agents, directory, rooms, servers, outbox, schedules, gate } = parts;
   const sending = new Sending(rooms, outbox);
-  const sendTools = new SendTools(rooms, outbox);
   const withChannels = (...tools: Runnable[]) => (servers.all.length > 0 ? tools : []);
   const hosts = [
-    ...own.map((tool) => hostTool(tool, undefined, calling, sendTools)),
-    ...servers.all.flatMap(({ id, tools = [] }) =>
-      tools.map((tool) => hostTool(tool, id, calling, sendTools)),
-    ),
+    ...hostTools(parts, own),
+    ...servers.all.flatMap(({ id, tools = [] }) => hostTools(parts, tools, id)),
   ];
   const optIn = [
     sleep(rooms, outbox, sending, directory),
@@ -58,8 +55,20 @@ export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
   const replaceable = [drafts(rooms, sending), schedule(schedules), ...optIn.map(onRequest)].filter(
     ({ definition }) => !hosts.some((tool) => tool.definition.name === definition.name),
   );
-  const lendable = [...withChannels(channelList(rooms), channelPublish(sending)), ...hosts];
-  return [skipReply(gate), ...replaceable, ...lendable.map((tool) => ({ ...tool, lendable: true }))];
+  const channelTools = withChannels(channelList(rooms), channelPublish(sending)).map((tool) => ({
+    ...tool,
+    lendable: true,
+  }));
+  return [skipReply(gate), ...replaceable, ...channelTools, ...hosts];
+}
+
+export function hostTools(
+  { rooms, outbox, calling }: ToolParts,
+  tools: readonly Tool[],
+  serverId?: string,
+): Runnable[] {
+  const sendTools = new SendTools(rooms, outbox);
+  return tools.map((tool) => hostTool(tool, serverId, calling, sendTools));
 }
 
 function onRequest(tool: Runnable): Runnable {

@@ -20,6 +20,8 @@ export function hostTool(
   const { name, description, inputSchema, sends } = tool;
   return {
     definition: { name, description, inputSchema },
+    serverId,
+    lendable: true,
     repeatable: tool.idempotent ?? false,
     offered: (conversation) => !sends || sendTools.offeredTo(conversation),
     silences: () => (sends ? 'later' : false),

@@ -3,16 +3,21 @@ import { EarshotError, messageOf } from '../core/errors.js';
 import { anyGlob } from '../core/glob.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { quoted } from '../core/text.js';
+import { PORTABLE_NAME } from '../core/tool.js';
 import { type Call, type Outcome, type Runnable, refused } from './call.js';
 import { SKIP_REPLY } from './skip-reply.js';
 
 /** The tools of one framework, and the one way to call them. */
 export class Toolbox {
   readonly #tools = new Map<string, Runnable>();
-  readonly #offers = new WeakMap<Conversation, readonly ToolDefinition[]>();
+  /** The tools that each server has set while running. */
+  readonly #byServer = new Map<string, readonly Runnable[]>();
+  #offers = new WeakMap<Conversation, readonly ToolDefinition[]>();
 
   constructor(tools: readonly Runnable[]) {
     for (const tool of tools) {
+      if (tool.serverId !== undefined)
+        this.#byServer.set(tool.serverId, [...(this.#byServer.get(tool.serverId) ?? []), tool]);
       const { name } = tool.definition;
       if (this.#tools.has(name)) {
         throw new EarshotError(
@@ -24,7 +29,25 @@ export class Toolbox {
     }
   }
 
-  /** The same array each time, in an order that does not depend on who registered first. */
+  /** Replaces a server's tools. Returns what is wrong with each that is left out. */
+  replace(serverId: string, tools: readonly Runnable[]): string[] {
+    const before = this.#byServer.get(serverId) ?? [];
+    for (const { definition } of before) this.#tools.delete(definition.name);
+    const problems: string[] = [];
+    const after = tools.filter((tool) => {
+      const { name } = tool.definition;
+      const problem = this.#tools.has(name) ? 'another tool has that name' : malformed(tool.definition);
+      if (problem) problems.push(`its tool ${quoted(String(name))} is left out, because ${problem}`);
+      else this.#tools.set(name, tool);
+      return !problem;
+    });
+    this.#byServer.set(serverId, after);
+    const bytes = (list: readonly Runnable[]) => JSON.stringify(list.map(({ definition }) => definition));
+    if (bytes(after) !== bytes(before)) this.#offers = new WeakMap();
+    return problems;
+  }
+
+  /** The same array for as long as the tools are the same, in an order that does not depend on who registered first. */
   offeredTo(conversation: Conversation): readonly ToolDefinition[] {
     let offer = this.#offers.get(conversation);
     if (!offer) {
@@ -70,4 +93,12 @@ export class Toolbox {
     finished(outcome);
     return outcome;
   }
+}
+
+function malformed({ name, description, inputSchema }: ToolDefinition): string | undefined {
+  if (typeof name !== 'string' || !PORTABLE_NAME.test(name)) return 'providers reject that name';
+  if (typeof description !== 'string') return 'it has no description';
+  return Reflect.get(Object(inputSchema), 'type') === 'object'
+    ? undefined
+    : 'its input schema is not that of an object';
 }

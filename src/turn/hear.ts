@@ -1,6 +1,6 @@
 import { gatherContext } from '../context/gather.js';
-import { placeInbox } from '../context/placement.js';
-import { destinationKey, locusKey } from '../core/destination.js';
+import { lanesOf, placeInbox } from '../context/placement.js';
+import { type Destination, destinationKey, locusKey } from '../core/destination.js';
 import type { Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import { AMBIENT, FROM_SELF, hasTag } from '../core/tags.js';
@@ -12,9 +12,12 @@ export async function hear(turn: Turn): Promise<void> {
   const { conversation } = turn;
   const { contextSources } = turn.parts;
   const starting = turn.state.rounds === 0;
-  if (starting && contextSources.length > 0)
-    await gatherContext(contextSources, conversation, turn.prompt.window, turn);
-  const placed = await placeInbox(conversation, turn.prompt.window, turn.state);
+  if (conversation.batches.size > 0) {
+    await turn.cancel.race(turn.parts.renders.renderFor(conversation, lanesOf(conversation, turn.locus)));
+    if (turn.cancel.reason) throw turn.cancel.reason;
+  }
+  const unlock = await conversation.inbox.lock();
+  const placed = await placeInbox(conversation, turn.prompt.window, turn.state).finally(unlock);
   const outside = placed.filter(
     (write) => write.source !== 'notice' && write.source !== 'receipt' && !hasTag(write, FROM_SELF),
   );
@@ -30,6 +33,16 @@ export async function hear(turn: Turn): Promise<void> {
     });
   }
   if (starting) {
+    if (contextSources.length > 0) {
+      const newest = outside.findLast((write) => !write.backlog) ?? outside.at(-1);
+      const privately = (to: Destination | undefined) =>
+        to ? turn.parts.rooms.registry.isPrivate(to) : turn.locus.kind === 'ask';
+      const isPrivate = turn.parts.rooms.isPrivate(conversation) || privately(newest?.channel?.to);
+      await gatherContext(contextSources, conversation, turn.prompt.window, turn, {
+        write: newest,
+        isPrivate,
+      });
+    }
     explainDebounce(turn);
     orient(turn);
   }

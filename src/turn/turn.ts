@@ -5,6 +5,7 @@ import type { Outbox } from '../channels/outbox.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Speech } from '../channels/speech.js';
 import type { Typing } from '../channels/typing.js';
+import type { Renders } from '../coalescer/renders.js';
 import type { Prompt, Prompts } from '../context/prompts.js';
 import { Cancel } from '../core/cancel.js';
 import type { ContextSource } from '../core/context-source.js';
@@ -21,6 +22,7 @@ export interface TurnParts {
   rooms: Rooms;
   directory: Directory;
   typing: Typing;
+  renders: Renders;
   contextSources: readonly ContextSource[];
 }
 

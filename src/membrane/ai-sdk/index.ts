@@ -34,6 +34,7 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
   }
 
   return {
+    model: { id: model.modelId, provider: model.provider },
     async *stream(request) {
       const { signal, tools } = request;
       signal.throwIfAborted();
@@ -43,6 +44,9 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
       try {
         const call = {
           ...settings,
+          ...(request.maxOutputTokens && {
+            maxOutputTokens: Math.min(request.maxOutputTokens, options.maxOutputTokens ?? Infinity),
+          }),
           prompt: promptOf(request),
           tools: tools.length > 0 ? tools.map((tool) => ({ ...toolFields, ...tool })) : undefined,
           abortSignal: http.signal,

@@ -11,6 +11,7 @@ export function xmlToolMembrane(inner: Membrane): Membrane {
   const guides = new WeakMap<readonly ToolDefinition[], string>();
   const converted = new WeakMap<Message, Message>();
   return {
+    model: inner.model,
     stream(request) {
       const { system, tools, messages, purpose } = request;
       const guide = tools.length > 0 ? once(guides, tools, () => guideTo(tools)) : '';

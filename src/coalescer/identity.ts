@@ -1,0 +1,22 @@
+import { ADDRESSED, AMBIENT, closeTags } from '../core/tags.js';
+import type { Identity } from './subject.js';
+
+const isAddressing = (tag: string) =>
+  [ADDRESSED, AMBIENT, 'chat:mention', 'chat:reply', 'chat:dm'].includes(tag);
+
+const isOrigin = (tag: string) => tag.startsWith('chat:from-');
+
+/**
+ * Many servers send an edit with no more than its text. Judged alone it would count as addressed, so a bystander's
+ * corrected typo, or the agent's own, would start a turn.
+ */
+export function inherit(given: Identity, before: Identity | undefined): Identity {
+  const missing = (kind: (tag: string) => boolean) =>
+    given.tags.some(kind) ? [] : (before?.tags.filter(kind) ?? []);
+  return {
+    threadId: given.threadId ?? before?.threadId,
+    author: given.author ?? before?.author,
+    messageId: given.messageId ?? before?.messageId,
+    tags: closeTags([...given.tags, ...missing(isAddressing), ...missing(isOrigin)]),
+  };
+}
