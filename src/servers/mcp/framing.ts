@@ -31,10 +31,7 @@ export class Frame {
     if (this.#bytes <= this.#maxBytes) return;
     const held = Buffer.concat([this.#edges?.last ?? Buffer.alloc(0), ...this.#pieces.splice(0)]);
     this.#edges = {
-      first:
-        this.#edges && this.#bytes - piece.length >= EDGE
-          ? this.#edges.first
-          : Buffer.from(held.subarray(0, EDGE)),
+      first: this.#edges?.first ?? Buffer.from(held.subarray(0, EDGE)),
       last: Buffer.from(held.subarray(-EDGE)),
     };
   }

@@ -5,12 +5,14 @@ import { isBlank, quoted } from '../../core/text.js';
 import { Frame } from './framing.js';
 import { MOST_UNSENT_BYTES, NotSent, type Transport } from './wire.js';
 
+type Environment = Record<string, string | undefined>;
+
 /** A server that the host runs as a child process, with no shell. */
 export interface Command {
   command: string;
   args?: readonly string[];
   /** Its whole environment. Nothing is inherited, so pass `PATH` if it needs one. */
-  env?: Record<string, string | undefined>;
+  env?: Environment;
   cwd?: string;
 }
 
@@ -28,7 +30,7 @@ export function stdioTransport({ command, args = [], env = {}, cwd }: Command, m
   const transport: Transport = {
     async start() {
       const child = spawn(command, args, { env: { ...env }, cwd, detached: HAS_GROUPS, windowsHide: true });
-      if (child.pid !== undefined) running = { child, gone: supervise(child, transport, maxBytes) };
+      if (child.pid !== undefined) running = { child, gone: supervise(child, env, transport, maxBytes) };
       await once(child, 'spawn').catch((cause) => {
         if (cause.code !== 'ENOENT') throw cause;
         const advice = 'It inherits no PATH, so give a full path or env: { PATH: process.env.PATH }';
@@ -57,7 +59,12 @@ export function stdioTransport({ command, args = [], env = {}, cwd }: Command, m
 }
 
 /** Reads a child's output until it has exited. */
-async function supervise(child: ChildProcessWithoutNullStreams, transport: Transport, maxBytes: number) {
+async function supervise(
+  child: ChildProcessWithoutNullStreams,
+  env: Environment,
+  transport: Transport,
+  maxBytes: number,
+) {
   const release = tether(child);
   const frame = new Frame(transport, maxBytes);
   let stderr = '';
@@ -81,6 +88,9 @@ async function supervise(child: ChildProcessWithoutNullStreams, transport: Trans
   child.stdout.destroy();
   child.stderr.destroy();
   const how = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
+  // This reaches the host's log, and any long value may be a secret.
+  for (const [name, value = ''] of Object.entries(env))
+    if (value.length >= 8) stderr = stderr.replaceAll(value, () => `$${name}`);
   const words = isBlank(stderr) ? '' : `, and its stderr ended with ${quoted(stderr.trim(), STDERR_CHARS)}`;
   transport.onclose?.(new Error(`its process ${how}${words}`));
 }

@@ -3,6 +3,7 @@ export type RequestId = string | number;
 /** Carries the messages of one session. The SDK's transports fit it too. */
 export interface Transport {
   start(): Promise<void>;
+  /** A rejection fails the request that `message` is. */
   send(message: object): Promise<void>;
   /** May be called at any moment, even during `start`. */
   close(): Promise<void>;
