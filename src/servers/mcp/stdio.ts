@@ -47,6 +47,7 @@ export function stdioTransport({ command, args = [], env = {}, cwd }: Command, m
     async close() {
       if (!running) return;
       const { child, gone } = running;
+      child.stdout.removeAllListeners('data').resume();
       child.stdin.end();
       for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
         if ((await within(systemClock, GRACE_MS, gone)) !== TIMED_OUT) return;

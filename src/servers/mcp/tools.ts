@@ -161,15 +161,12 @@ export class ServerTools {
 
   #toolOf(listed: ListedTool): Tool<ToolInput> {
     const { id, idempotent } = this.#options;
-    const { name, description, annotations } = listed;
-    const { $schema: _, ...inputSchema } = listed.inputSchema;
+    const { name, annotations } = listed;
     const sends = this.#options.sends?.(listed);
     const results = new WeakMap<object, unknown>();
     return {
       name: toolName(id, name),
-      description: description || name,
-      // OpenAI refuses an object schema that has no `properties`.
-      inputSchema: { ...inputSchema, properties: inputSchema.properties ?? {} },
+      ...portable(listed),
       input: toolInput,
       idempotent:
         idempotent === 'hinted'
@@ -211,6 +208,14 @@ export function toolName(id: string, name: string): string {
     .slice(0, 10);
   const words = `${id.slice(0, 20)}_${name}`.replace(/^(?=[\d-])/, '_').slice(0, 53);
   return `${words}_${hash}`.replace(/[^a-zA-Z\d-]+/g, '_');
+}
+
+/** Providers refuse a whole request over one schema with no `properties`, or with a combinator at its top. */
+function portable({ name, description, inputSchema }: ListedTool) {
+  const { $schema: _, anyOf, oneOf, allOf, not, properties = {}, ...rest } = inputSchema;
+  const rules = JSON.stringify({ anyOf, oneOf, allOf, not });
+  const note = rules === '{}' ? '' : `\nThe input must also match this JSON Schema: ${rules}`;
+  return { description: (description || name) + note, inputSchema: { ...rest, properties } };
 }
 
 async function listAll(rpc: Rpc): Promise<unknown[]> {

@@ -23,6 +23,7 @@ export function sdkServer({
     { name: 'fixture', version: '1' },
     { capabilities: { tools: { listChanged: true } } },
   );
+  server.oninitialized = () => events.emit('client', server.getClientVersion());
   server.setRequestHandler(ListToolsRequestSchema, ({ params }) => {
     const from = Number(params?.cursor ?? 0);
     const to = from + pageSize;

@@ -4,9 +4,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
+import manifest from '../../../package.json';
+import { Connection } from '../../../src/servers/mcp/connection.js';
 import { mcpServer } from '../../../src/servers/mcp/index.js';
-import { toolName } from '../../../src/servers/mcp/tools.js';
-import { call } from '../../harness.js';
+import { initialize } from '../../../src/servers/mcp/initialize.js';
+import { ServerTools, toolName } from '../../../src/servers/mcp/tools.js';
+import { call, world } from '../../harness.js';
 import { eventually, program, remote, worldWith } from './rig.js';
 import { listed, TOOLS } from './sdk-server.mjs';
 
@@ -181,4 +184,49 @@ test('the reference server "filesystem" reads a file, and says when there is non
     { isError: true, content: [{ text: expect.stringContaining('ENOENT') }] },
   ]);
   expect(w.errors()).toEqual([]);
+});
+
+test('a schema that providers would refuse has its alternatives moved to the description', async () => {
+  const inputSchema = { type: 'object', anyOf: [{ required: ['a'] }, { required: ['b'] }] };
+  const w = await worldWith((await remote({ tools: [listed('either', { inputSchema })] })).http);
+  const either = (await w.tools()).find(({ name }) => name === 's__either');
+
+  expect(either.inputSchema).toEqual({ type: 'object', properties: {} });
+  expect(either.description).toContain(JSON.stringify(inputSchema.anyOf));
+});
+
+test('an image of several megabytes arrives whole', async () => {
+  const w = await worldWith((await remote()).ws);
+  const data = Buffer.alloc(9_000_000, 7).toString('base64');
+  const { content } = await w.call('give', { content: [{ type: 'image', mimeType: 'image/png', data }] });
+
+  expect(content.map((block) => block.text ?? block.data === data)).toEqual([true]);
+});
+
+test('the host names itself as its package does', async () => {
+  const server = await remote();
+  const client = once(server.events, 'client');
+  await worldWith(server.ws);
+
+  expect(await client).toEqual([{ name: manifest.name, version: manifest.version }]);
+});
+
+test("a tool declared to send is asked for its channel with the server's own result", async () => {
+  const { ws: endpoint } = await remote();
+  const results = [];
+  const sends = { text: () => 'Hi.', channel: (_, result) => void results.push(result) };
+  let connection: Connection;
+  async function start(port) {
+    const handshake = async (rpc) => tools.follow(rpc, (await initialize(rpc)).capabilities);
+    connection = new Connection(port, { id: 's', endpoint, handshake });
+    const tools = new ServerTools(port, connection, { id: 's', sends: () => sends });
+    await connection.start();
+  }
+  const result = { content: [], structuredContent: { channel: 'general' } };
+  const w = await world([call('s__give', result), 'Done.'], {
+    servers: [{ id: 's', start, stop: () => connection.stop(), publish() {} }],
+  });
+  await w.ask('Go.');
+
+  expect(results).toEqual([result]);
 });
