@@ -76,6 +76,10 @@ const tools = z.array(
   }),
 );
 
+const hook = callable.optional();
+
+const moduleHooks = { start: hook, stop: hook, gatherContext: hook, onAgentSpeech: hook, onProcess: hook };
+
 const agent = z.strictObject({
   name: z.string().regex(/^[^/\p{Cc}]{1,100}$/u, 'expected up to 100 characters, with no "/"'),
   systemPrompt: z.custom(
@@ -111,7 +115,7 @@ const options = z
     agents: z.array(agent).min(1).check(distinctBy('name')),
     tools: tools.optional(),
     modules: z
-      .array(z.object({ name, tools: tools.optional() }))
+      .array(z.object({ name, tools: tools.optional(), ...moduleHooks }))
       .check(distinctBy('name'))
       .optional(),
     checks: z.record(name, callable).optional(),

@@ -67,13 +67,15 @@ export class Timers {
   }
 
   set(timer: Timer): void {
+    const replaced = this.get(timer.id);
     this.#table.set(timer.id, timer);
-    if (this.#running) this.#alarm.set(this.next);
+    this.#rearm(replaced, timer.dueAt);
   }
 
   cancel(id: string): void {
+    const cancelled = this.get(id);
     this.#table.delete(id);
-    if (this.#running) this.#alarm.set(this.next);
+    this.#rearm(cancelled, Infinity);
   }
 
   /** Returns a function that puts the timer with this id back as it is now, set or not. */
@@ -98,6 +100,13 @@ export class Timers {
   stop(): void {
     this.#running = false;
     this.#alarm.set(Infinity);
+  }
+
+  /** Looks at every timer only if the alarm may have been set for the one that has gone. */
+  #rearm(gone: Timer | undefined, dueAt: number): void {
+    if (!this.#running) return;
+    if (gone && !this.#handedOn.has(gone) && gone.dueAt <= this.#alarm.at) this.#alarm.set(this.next);
+    else this.#alarm.setNoLaterThan(dueAt);
   }
 
   #fire(): void {

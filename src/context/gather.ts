@@ -23,6 +23,11 @@ export async function gatherContext(
     if (content && JSON.stringify(content) !== JSON.stringify(shown))
       window.append({ kind: 'context', source, content }, turn.id);
   }
+  // Moves of the window keep context, so that of a source which the host has removed would stand for ever.
+  for (const [source, { content }] of window.contexts) {
+    if (content.length > 0 && !sources.some(({ name }) => name === source))
+      window.append({ kind: 'context', source, content: [] }, turn.id);
+  }
 }
 
 /** A source that fails leaves its last answer standing. */

@@ -150,7 +150,9 @@ export class ContextWindow {
     keep(this.#recalled);
     extend(room, watermarks.answered);
     keep(needed);
-    keep([...this.contexts.values()].map(({ position }) => position));
+    keep(
+      [...this.contexts.values()].flatMap(({ position, content }) => (content.length > 0 ? position : [])),
+    );
     extend(room / 2, 0);
     this.#showOnly([...kept.values()], from);
   }

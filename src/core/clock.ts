@@ -63,6 +63,10 @@ export class Alarm {
     this.#run = run;
   }
 
+  get at(): number {
+    return this.#at;
+  }
+
   /** `Infinity` turns it off. */
   set(at: number): void {
     if (at === this.#at) return;

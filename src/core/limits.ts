@@ -39,6 +39,8 @@ export const DEFAULT_PROCESS_LIMITS = {
   serverStartMs: 30_000,
   /** How long a module's `onProcess` may take. */
   eventMs: 30_000,
+  /** Events in a chain, each pushed by a module while it handled the one before. */
+  eventDepth: 8,
   /** How long `stop` waits for tools and posts, and then again for servers. */
   stopMs: 2000,
   /** Idle conversations kept in memory. */

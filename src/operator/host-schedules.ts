@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Agent } from '../agent/agent.js';
 import type { Directory } from '../agent/directory.js';
-import { destinationOf, MAIN_CONVERSATION } from '../agent/names.js';
+import { MAIN_CONVERSATION, RESERVED_PREFIX } from '../agent/names.js';
 import type { Schedule, Timing } from '../agent/timers.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Locus } from '../core/destination.js';
@@ -36,6 +36,8 @@ export interface ScheduleInfo extends Pick<Schedule, 'name' | 'owner' | 'message
   nextAt: number;
 }
 
+type Place = Pick<ScheduleOptions, 'channel' | 'conversation'>;
+
 const name = z.string().min(1).max(1000);
 
 const scheduleOptions = z.strictObject({
@@ -62,6 +64,8 @@ export class HostSchedules {
   readonly #directory: Directory;
   readonly #rooms: Rooms;
   readonly #schedules: Schedules;
+  /** The latest unfinished change of each schedule. */
+  readonly #changing = new Map<string, Promise<unknown>>();
 
   constructor(runtime: Runtime, directory: Directory, rooms: Rooms, schedules: Schedules) {
     this.#runtime = runtime;
@@ -83,13 +87,18 @@ export class HostSchedules {
     };
     this.#schedules.assertCheck(check);
     lifecycle.assertRunning();
+    return this.#inOrder(agent, name, () => this.#declare(agent, schedule, options));
+  }
+
+  async #declare(agent: Agent, schedule: Schedule, options: Place): Promise<void> {
+    const { name } = schedule;
     await this.#rooms.registry.settle();
     const { key, locus } = this.#placeOf(agent, options);
 
     const declaration = JSON.stringify([schedule, locus]);
     const before = agent.shared.get('declared', agent.name, name);
     if (before?.conversation === key && before.declaration === declaration) return;
-    if (before && before.conversation !== key) await this.cancel(agent, name);
+    if (before && before.conversation !== key) await this.#cancel(agent, name);
     await this.#directory.change(agent, key, (conversation) => {
       this.#schedules.set(conversation, schedule, locus);
       agent.shared.set('declared', agent.name, name, { conversation: key, declaration });
@@ -98,6 +107,10 @@ export class HostSchedules {
 
   async cancel(agent: Agent, name: string): Promise<boolean> {
     this.#runtime.lifecycle.assertRunning();
+    return this.#inOrder(agent, name, () => this.#cancel(agent, name));
+  }
+
+  async #cancel(agent: Agent, name: string): Promise<boolean> {
     const declared = agent.shared.get('declared', agent.name, name);
     if (!declared) return false;
     return this.#directory.change(agent, declared.conversation, (conversation) => {
@@ -118,14 +131,25 @@ export class HostSchedules {
     );
   }
 
-  #placeOf(
-    agent: Agent,
-    { channel, conversation }: Pick<ScheduleOptions, 'channel' | 'conversation'>,
-  ): { key: string; locus: Locus | undefined } {
+  /** A change reads where the schedule is and then waits for that conversation, so two of one name cannot overlap. */
+  #inOrder<T>(agent: Agent, name: string, change: () => Promise<T>): Promise<T> {
+    const id = JSON.stringify([agent.name, name]);
+    const changed = Promise.resolve(this.#changing.get(id)).then(change, change);
+    this.#changing.set(id, changed);
+    return this.#runtime.activity.during(changed).finally(() => {
+      if (this.#changing.get(id) === changed) this.#changing.delete(id);
+    });
+  }
+
+  #placeOf(agent: Agent, { channel, conversation }: Place): { key: string; locus: Locus | undefined } {
     const rooms = this.#rooms;
     if (channel === undefined) {
       const key = conversation ?? MAIN_CONVERSATION;
-      return { key, locus: rooms.homeOf(agent, key, destinationOf(key)) };
+      if (key !== MAIN_CONVERSATION && key.startsWith(RESERVED_PREFIX))
+        throw wrong(
+          `a conversation's key cannot begin with "${RESERVED_PREFIX}". For a channel's, give channel`,
+        );
+      return { key, locus: rooms.homeOf(agent, key, undefined) };
     }
     if (conversation !== undefined)
       throw wrong('a channel has its own conversation, so give only one of the two');
