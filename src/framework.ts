@@ -4,6 +4,7 @@ import { MAIN_CONVERSATION } from './agent/names.js';
 import type { ChannelRegistry } from './channels/registry.js';
 import type { Block } from './core/blocks.js';
 import type { EventName, Listener } from './core/events.js';
+import { newId } from './core/ids.js';
 import type { PushEvent, Receipt } from './core/server.js';
 import type { ToolResult } from './core/tool.js';
 import type { EventGate } from './gate/event-gate.js';
@@ -13,7 +14,7 @@ import type { ModuleEvent } from './modules/module.js';
 import { abortTurn, endSleep } from './operator/controls.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
-import { callOutsideTurn, type PuppetOptions } from './operator/puppet.js';
+import { callOutsideTurn, checkConversation, type PuppetOptions } from './operator/puppet.js';
 import { type AgentView, viewOf } from './operator/view.js';
 import { checkOptions, type FrameworkOptions } from './options.js';
 import { memoryStore } from './store/memory.js';
@@ -139,7 +140,7 @@ export class AgentFramework {
   ): Promise<T> {
     const { runtime, directory, agents } = this.#parts;
     runtime.lifecycle.assertRunning();
-    return directory.use(agents.get(agent), key ?? MAIN_CONVERSATION, work);
+    return directory.use(agents.get(agent), checkConversation(key), work);
   }
 
   readonly #askOnce: AskOnce = async (agent, tools, content, signal) => {
@@ -154,7 +155,8 @@ export class AgentFramework {
     });
     try {
       await inner.start();
-      return await inner.ask(agent.name, content, { signal });
+      // A key of its own, so that a membrane does not take it for the agent's main conversation.
+      return await inner.ask(agent.name, content, { signal, conversation: `ephemeral:${newId()}` });
     } finally {
       await inner.stop();
     }

@@ -3,11 +3,15 @@ import type { Tally } from '../agent/state.js';
 import { newWrite } from '../agent/writes.js';
 import { textBlock } from '../core/blocks.js';
 
+/** A receipt is one line, however much its turn did. */
+const LISTED = 8;
+
 /** Notes for a turn's receipt where it delivered something, or what it held. */
 export function tally(conversation: Conversation, turn: string, what: keyof Tally, item: string): void {
   const known = conversation.tallies.get(turn) ?? { delivered: [], held: [] };
-  if (!known[what].includes(item))
-    conversation.tallies.set(turn, { ...known, [what]: [...known[what], item] });
+  const items = known[what];
+  if (items.length > LISTED || items.includes(item)) return;
+  conversation.tallies.set(turn, { ...known, [what]: [...items, items.length < LISTED ? item : 'and more'] });
 }
 
 /** Leaves a turn's one-line receipt, once the turn has ended and its last post has settled. */

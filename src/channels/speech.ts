@@ -41,8 +41,7 @@ export class Speech {
     const { locus } = turn;
     const { proseRouting: routing = 'hybrid' } = conversation.agent.config;
     const routed = routing === 'hybrid' || routing === 'explicit';
-    const segments = routed ? parseProse(prose, routing, (word) => this.#isAddress(word)) : [{ text: prose }];
-    const [plain = { text: '' }, ...addressed] = segments;
+    const [plain = { text: '' }, ...addressed] = this.#segments(conversation, prose);
     const text = trimLines(plain.text);
     const bounced: Bounced[] = [];
     const hold = (fields: Omit<Draft, 'id' | 'at'>) => holdDraft(conversation, fields, turn.id);
@@ -76,6 +75,24 @@ export class Speech {
         holdDraft(conversation, { text, to, reason: 'cut', detail: 'its turn did not finish' }, turn.id);
       else this.#send(conversation, turn, { to, text }, turn.kept.reading);
     }
+  }
+
+  /** Holds prose that was cut short, a draft for each addressee, so that no resend takes an aside to the locus. */
+  holdCut(conversation: Conversation, turn: TurnState, prose: string, detail: string): Draft[] {
+    const { proseRouting } = conversation.agent.config;
+    const plainTo =
+      proseRouting === 'explicit' || proseRouting === 'disabled' ? undefined : channelOf(turn.locus);
+    return this.#segments(conversation, prose).flatMap(({ target, text: raw }) => {
+      const text = trimLines(raw);
+      const to = target === undefined ? plainTo : this.#resolve(conversation, target).to;
+      return text ? holdDraft(conversation, { text, to, reason: 'cut', detail }, turn.id) : [];
+    });
+  }
+
+  #segments({ agent }: Conversation, prose: string): Segment[] {
+    const { proseRouting: routing = 'hybrid' } = agent.config;
+    const routed = routing === 'hybrid' || routing === 'explicit';
+    return routed ? parseProse(prose, routing, (word) => this.#isAddress(word)) : [{ text: prose }];
   }
 
   /** Returns what bounces, if anything. */

@@ -16,7 +16,7 @@ export class Typing {
     this.#servers = servers;
   }
 
-  /** Returns a function to call, once, when the work is done. */
+  /** Returns a function to call when the work is done. */
   begin(to: Destination): (() => void) | undefined {
     if (!this.#servers.get(to.serverId)?.typing) return undefined;
     const key = destinationKey(to);
@@ -27,7 +27,10 @@ export class Typing {
     };
     this.#shown.set(key, shown);
     if (shown.typists++ === 0) refresh();
+    let ended = false;
     return () => {
+      if (ended) return;
+      ended = true;
       if (--shown.typists > 0) return;
       shown.stopTimer();
       this.#shown.delete(key);

@@ -43,6 +43,8 @@ export interface Post extends OutgoingPost {
   messageId: string;
 }
 
+type Indicator = Parameters<NonNullable<ChannelServer['typing']>>[0];
+
 interface Mishap extends MishapOptions {
   outcome(post: OutgoingPost): PublishResult | Promise<PublishResult>;
 }
@@ -56,6 +58,8 @@ export class MockChannelServer implements ChannelServer {
   readonly posts: Post[] = [];
   /** Every call of `publish`. */
   readonly attempts: OutgoingPost[] = [];
+  /** Every call of `typing`. */
+  readonly indicators: Indicator[] = [];
   readonly #channels = new Map<string, ChannelInfo>();
   readonly #mishaps: (Mishap & { times: number })[] = [];
   readonly #echo: MockChannelServerOptions['echo'];
@@ -154,6 +158,10 @@ export class MockChannelServer implements ChannelServer {
     if (--mishap.times <= 0) this.#mishaps.shift();
     await mishap.hold?.wait();
     return mishap.outcome(post);
+  }
+
+  typing(indicator: Indicator): void {
+    this.indicators.push({ ...indicator });
   }
 
   #plan({ times = 1, ...mishap }: Mishap): void {

@@ -18,7 +18,12 @@ export function builtIn<Input>({ name, description, input, run, ...rest }: Built
     repeatable: true,
     run(call) {
       const parsed = input.safeParse(withoutNulls(call.input));
-      return parsed.success ? run(parsed.data, call) : wrongInput(name, parsed.error);
+      if (parsed.success) return run(parsed.data, call);
+      // A send that was not made may still have been meant for the locus.
+      return {
+        ...wrongInput(name, parsed.error),
+        effect: rest.silences?.(call) ? 'missed-locus' : undefined,
+      };
     },
   };
 }

@@ -15,7 +15,7 @@ export function channelPublish(sending: Sending): Runnable {
       const resolved = sending.resolve(call, where);
       return resolved.to
         ? sending.send(call, resolved.to, content)
-        : refused(`Nothing was posted: ${resolved.problem}.`);
+        : refused(`Nothing was posted: ${resolved.problem}.`, { effect: 'missed-locus' });
     },
   });
 }

@@ -34,17 +34,17 @@ export function drafts(rooms: Rooms, sending: Sending): Runnable {
   async function take(call: Call, id: string, { action, channelId, threadId }: z.infer<typeof input>) {
     const draft = await findDraft(call.conversation, id);
     if (call.cancel.reason) return undefined;
-    if (!draft) return missing(id);
+    if (!draft) return missing(id, action);
     if (action === 'discard') {
       discardDraft(call.conversation, id);
       return succeeded(`Discarded draft ${id}.`);
     }
     const meantFor = draft.to && rooms.registry.nameOf(draft.to);
-    if (!channelId && !meantFor && draft.reason === 'no-destination') {
-      return refused(`Nothing was posted: draft ${id} has no destination, so give a channelId.`);
+    if (!channelId && !meantFor) {
+      return failed(action, `Nothing was posted: draft ${id} has no destination, so give a channelId.`);
     }
     const resolved = sending.resolve(call, { channelId: channelId || meantFor, threadId });
-    if (!resolved.to) return refused(`Nothing was posted: ${resolved.problem}.`, { effect: 'missed-locus' });
+    if (!resolved.to) return failed(action, `Nothing was posted: ${resolved.problem}.`);
     discardDraft(call.conversation, id);
     return sending.send(call, resolved.to, draft.text);
   }
@@ -57,16 +57,21 @@ export function drafts(rooms: Rooms, sending: Sending): Runnable {
     async run(given, call) {
       const { action, id } = given;
       if (action === 'list') return list(call);
-      if (id === undefined) return refused(`Nothing was changed: give the id of the draft to ${action}.`);
+      if (id === undefined)
+        return failed(action, `Nothing was changed: give the id of the draft to ${action}.`);
       const resumed = sending.report(call);
       if (resumed) return resumed;
       const key = `${id} ${call.conversation.scope}`;
-      if (taken.has(key)) return missing(id);
+      if (taken.has(key)) return missing(id, action);
       taken.add(key);
       return take(call, id, given).finally(() => taken.delete(key));
     },
   });
 }
 
-const missing = (id: string) =>
-  refused(`There is no draft ${quoted(id)}. It may have been sent or discarded already.`);
+/** A resend that was not made may have been meant for the locus. */
+const failed = (action: string, why: string) =>
+  refused(why, { effect: action === 'resend' ? 'missed-locus' : undefined });
+
+const missing = (id: string, action: string) =>
+  failed(action, `There is no draft ${quoted(id)}. It may have been sent or discarded already.`);

@@ -78,7 +78,7 @@ export class SendTools {
       const [to, other] = own
         ? [destination(serverId, channelId)]
         : registry.match(channelId).filter((each) => (serverId ?? each.serverId) === each.serverId);
-      return to && !other ? destination(to.serverId, to.channelId, threadId ?? to.threadId) : undefined;
+      return to && !other ? destination(to.serverId, to.channelId, threadId || to.threadId) : undefined;
     } catch {
       return undefined;
     }

@@ -75,7 +75,7 @@ export class Sending {
       );
     }
     const name = this.#rooms.registry.nameOf(data.destination);
-    const here = isLocus(call, data.destination);
+    const here = call.reading !== undefined && isLocus(call, data.destination);
     if (data.outcome !== 'delivered') {
       const held = `Your message is held as draft ${data.draft}: ${describeOutcome(data, name)}.`;
       return refused(held, { data, effect: here ? 'missed-locus' : undefined });

@@ -59,6 +59,7 @@ export class Toolbox {
           : `${name} failed: ${messageOf(error)}`,
       );
     conversation.emit('tool:started', { callId, tool: name });
+    if (call.cancel.reason) return Promise.resolve(undefined);
     let outcome: ReturnType<Runnable['run']>;
     try {
       outcome = tool?.run(call) ?? refused(`You have no tool named ${quoted(name)}, so nothing was run.`);

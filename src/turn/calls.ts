@@ -1,7 +1,6 @@
 import type { CallResult, OpenRound } from '../agent/state.js';
-import { holdDraft } from '../channels/drafts.js';
 import { noteSpoke } from '../channels/speech.js';
-import type { ToolCallBlock } from '../core/blocks.js';
+import { type ToolCallBlock, textBlock } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
 import { type Call, type Outcome, refused } from '../tools/call.js';
 import { endTurn } from './ending.js';
@@ -11,6 +10,7 @@ const CUT_BY_RESTART = refused(
   'The host restarted during this call. It may have taken effect, and it was not run again.',
 );
 const CUT_SHORT = refused('The turn was ended during this call. It may have taken effect.');
+const PROSE_HELD = textBlock('Any plain text beside this call was not posted.');
 
 export function toCall(turn: Turn, { id, name, input }: ToolCallBlock, reading: Reading): Call {
   const { conversation, locus, context, cancel, state } = turn;
@@ -40,13 +40,8 @@ export async function abandonCalls(turn: Turn): Promise<void> {
   const { open } = turn.state;
   if (!open) return;
   const calls = await storedCalls(turn, open);
-  if (open.waiting) {
-    holdDraft(
-      turn.conversation,
-      { text: open.waiting.prose, reason: 'cut', detail: 'its turn did not finish' },
-      turn.id,
-    );
-  }
+  if (open.waiting)
+    turn.parts.speech.holdCut(turn.conversation, turn.state, open.waiting.prose, 'its turn did not finish');
   closeRound(turn, calls);
 }
 
@@ -110,7 +105,8 @@ function speakIfSettled(turn: Turn): void {
   turn.parts.speech.say(turn.conversation, turn.state, { text: prose, reading: open.reading, silenced });
 }
 
-function resultOf({ id }: Call, { content, isError, effect }: Outcome): CallResult {
+function resultOf({ id, locus }: Call, { content: own, isError, effect }: Outcome): CallResult {
+  const content = effect === 'missed-locus' && locus.kind === 'channel' ? [...own, PROSE_HELD] : own;
   return { block: { type: 'tool-result', id, content, isError }, effect };
 }
 

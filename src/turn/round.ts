@@ -1,5 +1,4 @@
 import type { OpenRound } from '../agent/state.js';
-import { holdDraft } from '../channels/drafts.js';
 import { neededRows } from '../context/placement.js';
 import type { Block } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
@@ -102,10 +101,12 @@ function correctCut(turn: Turn, { content, prose, calls }: Response): Next {
     content.filter((block) => block.type === 'text'),
   );
   const detail = 'the response reached the length limit';
-  const draft = isPrivate(prose, calls)
-    ? undefined
-    : holdDraft(turn.conversation, { text: prose, reason: 'cut', detail }, turn.id);
-  const held = draft ? ` Its text is held as draft ${draft.id}.` : '';
+  const [first, ...rest] = isPrivate(prose, calls)
+    ? []
+    : turn.parts.speech.holdCut(turn.conversation, turn.state, prose, detail);
+  const last = rest.at(-1);
+  const ids = last ? `drafts ${first?.id} to ${last.id}` : `draft ${first?.id}`;
+  const held = first ? ` Its text is held as ${ids}.` : '';
   return correct(
     turn,
     `[not sent] Your response was cut off at the length limit, so nothing was posted and no tool was run.${held} Try again, more briefly.`,

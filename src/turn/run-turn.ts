@@ -16,6 +16,8 @@ export async function runTurn(parts: TurnParts, conversation: Conversation, plan
   const turn = new Turn(conversation, parts);
   conversation.running = turn.cancel;
   const stopTyping = showTyping(turn);
+  // A tool that ignores a stop keeps its turn from ever getting to the end.
+  if (stopTyping) turn.cancel.on(stopTyping);
   try {
     await runRounds(turn, !plan);
   } catch (error) {
@@ -95,12 +97,14 @@ function countAttempt(turn: Turn): void {
 async function endEarly(turn: Turn, cause: unknown): Promise<void> {
   const { conversation, locus } = turn;
   if (!conversation.writable) return;
-  if (conversation.state === 'stopping' && !(locus.kind === 'ask' && conversation.asks.callersOf(locus.id))) {
+  const error = turn.cancel.reason;
+  const aborted = error instanceof EarshotError && error.code === 'aborted';
+  const awaited = locus.kind === 'ask' && conversation.asks.callersOf(locus.id);
+  if (conversation.state === 'stopping' && !aborted && !awaited) {
     // The next start resumes it, and a clean stop is no attempt.
     turn.update({ attempts: turn.state.attempts - 1 });
     return;
   }
-  const error = turn.cancel.reason;
   const givenUp = error instanceof EarshotError && error.code === 'turn-given-up';
   if (!turn.prepared && (turn.state.open || givenUp)) await turn.prepare();
   await abandonCalls(turn);
