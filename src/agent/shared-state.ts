@@ -82,6 +82,11 @@ export class SharedState {
     this.#pending.push({ change, undo: () => apply(before) });
   }
 
+  /** Whether a change has yet to join a transaction. */
+  get dirty(): boolean {
+    return this.#pending.length > 0;
+  }
+
   flushTo(staging: Staging): void {
     if (this.#pending.length === 0) return;
     for (const { change, undo } of this.#pending.splice(0)) {
@@ -90,7 +95,7 @@ export class SharedState {
     }
   }
 
-  /** For the start and the end of a run, when there is no other transaction to join. */
+  /** For when there is no other transaction to join. */
   async commit(store: Store): Promise<void> {
     const changes = this.#pending.splice(0).map(({ change }) => change);
     if (changes.length > 0) await store.commit(changes);

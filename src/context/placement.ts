@@ -27,12 +27,12 @@ export function* neededRows({ wakes }: Conversation, turn: TurnState): Iterable<
   yield* wakes.placed.values();
 }
 
-/** The lanes that a turn may place, its own first. */
-function lanesOf({ agent, runtime }: Conversation, locus: Locus): string[] {
+/** The lanes that a turn may place, its own first. One that began for a mute's backlog reads it despite a new mute. */
+function lanesOf({ agent, runtime }: Conversation, locus: Locus, forBacklog: boolean): string[] {
   const here = locusKey(locus);
   if (locus.kind === 'ask') return [here, STEER_LANE, OPEN_LANE];
   const channel = locus.kind === 'channel' && channelKey(locus.to);
-  return channel && !muteOf(agent, channel, runtime.clock.now())
+  return channel && (forBacklog || !muteOf(agent, channel, runtime.clock.now()))
     ? [here, mutedLane(channel), OPEN_LANE]
     : [here, OPEN_LANE];
 }
@@ -45,9 +45,10 @@ export async function placeInbox(
 ): Promise<Write[]> {
   const { room } = window.style;
   const here = locusKey(turn.locus);
-  const lanes = lanesOf(conversation, turn.locus);
   const starting = turn.rounds === 0;
   const own = starting ? turn.wakes.flatMap((id) => conversation.wakes.get(id) ?? []) : [];
+  const forBacklog = own.some(({ mutedIn }) => mutedIn !== undefined);
+  const lanes = lanesOf(conversation, turn.locus, forBacklog);
   const ownRows = own
     .map((wake) => conversation.wakes.whereIs(wake))
     .filter((where) => typeof where === 'number');

@@ -27,7 +27,7 @@ export function longestDelay(behavior: Behavior): number {
 /** Gives the verdicts of policies, and keeps their counts. */
 export class Behaviors {
   readonly #memory: GateMemory;
-  #untilSweep = 0;
+  readonly #untilSweep = new Map<string, number>();
 
   constructor(memory: GateMemory) {
     this.#memory = memory;
@@ -55,7 +55,10 @@ export class Behaviors {
     // A wake over the limit is held and never dropped. All that are held share the next free slot, and so one turn.
     const { max, perMs, key } = behavior.rate_limit;
     const count = this.#read(event.agent, keyFor(key), now);
-    const grants = count && 'grants' in count ? count.grants : [];
+    // A slot further off than one period was given before the policy was changed.
+    const grants = (count && 'grants' in count ? count.grants : []).filter(
+      (at) => Math.abs(at - now) <= perMs,
+    );
     const latest = grants.at(-1) ?? now;
     if (latest > now) return { trigger: true, notBefore: latest, policy };
     const slot = Math.max(now, (grants.at(-max) ?? -Infinity) + perMs);
@@ -76,13 +79,15 @@ export class Behaviors {
   /** Expired counts are swept once there have been as many writes as there are counts, so each write pays for one. */
   #write(agent: string, key: string, count: Count, now: number): void {
     this.#memory.set(agent, COUNT + key, count);
-    if (this.#untilSweep-- > 0) return;
+    const untilSweep = this.#untilSweep.get(agent) ?? 0;
+    this.#untilSweep.set(agent, untilSweep - 1);
+    if (untilSweep > 0) return;
     const all = this.#memory.all(agent);
     for (const [other, value] of all) {
       if (other.startsWith(COUNT) && (value as Count).expires <= now)
         this.#memory.set(agent, other, undefined);
     }
-    this.#untilSweep = all.size;
+    this.#untilSweep.set(agent, all.size);
   }
 }
 

@@ -2,7 +2,7 @@ import { after, type Clock, systemClock } from '../core/clock.js';
 import type { Destination } from '../core/destination.js';
 import { anyGlob } from '../core/glob.js';
 import { clampSelfWake } from '../core/self-wake.js';
-import { AMBIENT, closeTags } from '../core/tags.js';
+import { AMBIENT, closeTags, FROM_SELF } from '../core/tags.js';
 import { plural, quoted, timestamp } from '../core/text.js';
 import { validate } from '../core/validate.js';
 import { Behaviors } from './behaviors.js';
@@ -94,7 +94,9 @@ export class EventGate {
       const policy = policies.find((each) => matches(each, candidate));
       return policy && this.#behaviors.verdict(policy, owner, event, this.#clock.now());
     };
-    const ownApply = this.#own.allowance.addressed || event.tags.includes(AMBIENT);
+    // Only the host may have an agent woken by its own messages, since that can go on for ever.
+    const ownApply =
+      !event.tags.includes(FROM_SELF) && (this.#own.allowance.addressed || event.tags.includes(AMBIENT));
     return (
       decide('host', this.#config.policies) ??
       decide('file', file?.policies) ??

@@ -7,6 +7,7 @@ import { compilePattern, type Match, type Policy } from './policy.js';
 export class Candidate {
   readonly event: GateEvent;
   #lowerText: string | undefined;
+  #lowerTags: string[] | undefined;
   #channelNames: string[] | undefined;
 
   constructor(event: GateEvent) {
@@ -16,6 +17,11 @@ export class Candidate {
   get lowerText(): string {
     this.#lowerText ??= this.event.text.toLowerCase();
     return this.#lowerText;
+  }
+
+  get lowerTags(): string[] {
+    this.#lowerTags ??= lower([...this.event.tags]);
+    return this.#lowerTags;
   }
 
   get channelNames(): string[] {
@@ -53,19 +59,19 @@ function compile(match: Match): Test[] {
   };
   // A broad policy must not make an agent answer itself for ever, so only one that names the tag sees its messages.
   add(
-    ![...(tagsAny ?? []), ...(tagsAll ?? [])].includes(FROM_SELF),
+    !lower([...(tagsAny ?? []), ...(tagsAll ?? [])]).includes(FROM_SELF),
     (_, { tags }) => !tags.includes(FROM_SELF),
   );
   add(agent && anyGlob(agent), (is, event) => is(event.agent));
-  add(source && anyGlob(source), (is, event) => is(event.source) || is(event.serverId));
+  add(source && anyGlob(lower(source)), (is, event) => is(event.source) || is(event.serverId?.toLowerCase()));
   add(channel && anyGlob([channel].flat().flatMap(asLabelToo)), (is, _, { channelNames }) =>
     channelNames.some(is),
   );
   add(author && anyGlob(author), (is, event) => is(event.author?.id));
   add(authorName && anyGlob(lower(authorName)), (is, event) => is(event.author?.name.toLowerCase()));
-  add(tagsAny && anyGlob(tagsAny), (is, { tags }) => tags.some(is));
-  add(tagsAll?.map(glob), (all, { tags }) => all.every((is) => tags.some(is)));
-  add(tagsNone && anyGlob(tagsNone), (is, { tags }) => !tags.some(is));
+  add(tagsAny && anyGlob(lower(tagsAny)), (is, _, { lowerTags }) => lowerTags.some(is));
+  add(tagsAll && lower(tagsAll).map(glob), (all, _, { lowerTags }) => all.every((is) => lowerTags.some(is)));
+  add(tagsNone && anyGlob(lower(tagsNone)), (is, _, { lowerTags }) => !lowerTags.some(is));
   add(text && lower(text), (texts, _, { lowerText }) => texts.some((each) => lowerText.includes(each)));
   add(pattern && compilePattern(pattern), (compiledPattern, event) => compiledPattern.test(event.text));
   return tests;

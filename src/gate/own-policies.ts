@@ -28,9 +28,9 @@ export class OwnPolicies {
 
   set(agentName: string, given: Policy): void {
     const policy = validate(policySchema, given, 'invalid-input', REFUSED);
-    const policies = this.of(agentName);
+    const policies = this.#stored(agentName);
     const index = policies.findIndex(({ name }) => name === policy.name);
-    const full = index < 0 && policies.length >= this.allowance.max;
+    const full = this.of(agentName).filter(({ name }) => name !== policy.name).length >= this.allowance.max;
     const objection = full
       ? `the host allows ${this.allowance.max} policies. Remove one first`
       : this.#objection(policy);

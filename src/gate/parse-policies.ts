@@ -49,13 +49,14 @@ export function parsePolicies(text: string): Parsed {
 
 function offsetTooDeep(text: string): number | undefined {
   const scanner = jsonc.createScanner(text, true);
-  let depth = 0;
+  // The parser skips a bracket of the wrong kind, so that one closes nothing.
+  const closers: string[] = [];
   while (scanner.getPosition() < text.length) {
     scanner.scan();
     const token = text[scanner.getTokenOffset()];
-    if (token === '{' || token === '[') depth++;
-    else if (token === '}' || token === ']') depth = Math.max(0, depth - 1);
-    if (depth > DEEPEST) return scanner.getTokenOffset();
+    if (token === '{' || token === '[') closers.push(token === '{' ? '}' : ']');
+    else if (token === closers.at(-1)) closers.pop();
+    if (closers.length > DEEPEST) return scanner.getTokenOffset();
   }
   return undefined;
 }

@@ -18,6 +18,8 @@ export class PolicyFile {
   readonly #onChange = () => this.#refresh();
   /** What the last read gave, so that each version is parsed, and each fault reported, once. */
   #last: string | undefined;
+  /** The last good version that this process read. */
+  #good: PolicySet | undefined;
   #fresh = false;
 
   constructor(path: string, memory: GateMemory, report: (error: Error) => void) {
@@ -35,12 +37,13 @@ export class PolicyFile {
       });
       this.#refresh();
     }
-    return this.#lastGood ?? {};
+    return this.#good ?? this.#lastGood ?? {};
   }
 
   /** Throws if the file is broken and never was good. From then on a broken edit is reported, messages or not. */
   start(): void {
     const fault = this.#read();
+    this.#remember();
     if (fault && !this.#lastGood)
       throw new EarshotError('invalid-option', `The gate has no policies to start with. ${fault}`);
     // Nobody listens yet, so the next read reports it.
@@ -58,8 +61,14 @@ export class PolicyFile {
 
   #refresh(): void {
     const fault = this.#read();
+    this.#remember();
     if (fault)
       this.#report(new EarshotError('gate-failed', `The gate keeps its last good policies. ${fault}`));
+  }
+
+  /** A failed commit takes it out of the memory again. */
+  #remember(): void {
+    if (this.#good && this.#good !== this.#lastGood) this.#memory.set(NO_AGENT, 'file', this.#good);
   }
 
   /** Returns what is wrong, if that is news. */
@@ -75,7 +84,7 @@ export class PolicyFile {
     if (!this.#isNews(text)) return undefined;
     const parsed = parsePolicies(text);
     if (!parsed.set) return `${this.#path}, line ${parsed.line}: ${parsed.problem}`;
-    this.#memory.set(NO_AGENT, 'file', parsed.set);
+    this.#good = parsed.set;
     return undefined;
   }
 

@@ -6,6 +6,7 @@ import type { Staging } from '../agent/shared-state.js';
 import { putWake, queueOf, type Wake } from '../agent/wakes.js';
 import type { Write } from '../core/records.js';
 import type { Change, Store } from '../core/store.js';
+import { mattersAt } from '../wake/holds.js';
 import { REFUSED } from './inbound.js';
 
 /** What one conversation gets of an arrival. */
@@ -80,11 +81,16 @@ export class Batch implements Staging {
     if (this.#changes.length > 0) await store.commit(this.#changes);
     this.#undo = [];
     for (const { conversation, wakes } of this.#woken.values()) {
+      const now = conversation.runtime.clock.now();
+      let next = Infinity;
       for (const wake of wakes.values()) {
         conversation.wakes.adopt(wake);
         if (!wake.readsDeferredWrite?.ambient) conversation.pressed = true;
+        next = Math.min(next, mattersAt(conversation, wake, now));
       }
-      conversation.changed();
+      // A look at every waiting wake for each one that is held would make a long hold cost its square.
+      if (next > now && conversation.state === 'active') conversation.alarm.setNoLaterThan(next);
+      else conversation.changed();
     }
   }
 

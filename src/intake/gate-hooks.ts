@@ -6,6 +6,7 @@ import type { SharedState } from '../agent/shared-state.js';
 import { newNotice, plainWake } from '../agent/writes.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Locus } from '../core/destination.js';
+import { failure } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import type { Runtime } from '../core/runtime.js';
 import { SELF_WAKE_TIMER } from '../core/self-wake.js';
@@ -38,11 +39,23 @@ export function gateHooks({ runtime, agents, directory, rooms, shared }: HookPar
     );
   };
 
+  // The intake and the tools commit at once what they change. This is for the host's calls and the file's watcher.
+  const commitRest = () => {
+    if (!shared.dirty || runtime.lifecycle.refusal) return;
+    runtime.activity.during(shared.commit(runtime.store)).catch((cause) => {
+      const error = failure('store-failed', 'A change to the gate applies, but was not stored', cause);
+      runtime.events.emit('error', { error });
+    });
+  };
+
   return {
     clock,
     memory: {
       all: (agentName) => shared.all('gate', agentName),
-      set: (agentName, key, value) => shared.set('gate', agentName, key, value),
+      set(agentName, key, value) {
+        shared.set('gate', agentName, key, value);
+        queueMicrotask(commitRest);
+      },
     },
     report: (error) => runtime.events.emit('error', { error }),
 

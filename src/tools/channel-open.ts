@@ -29,10 +29,15 @@ export function channelOpen(open: boolean, rooms: Rooms, servers: Servers, agent
       if (!target.to) return refused(`Nothing was changed: ${target.problem}.`);
       const { to } = target;
       const server = servers.get(to.serverId);
-      const heardByOthers = agents.all.some((other) => other !== agent && rooms.hears(other, to));
-      if (server?.setOpen && !heardByOthers && rooms.hears(agent, to) !== open) {
+      const heardByOthers = () => agents.all.some((other) => other !== agent && rooms.hears(other, to));
+      let isOpen = heardByOthers() || rooms.hears(agent, to);
+      // Another agent may open the channel while the server is closing it.
+      while (server?.setOpen && isOpen !== (open || heardByOthers())) {
+        isOpen = !isOpen;
         await journal.commit();
-        await guarded(runtime.clock, agent.limits.postMs, cancel, () => server.setOpen?.(to.channelId, open));
+        await guarded(runtime.clock, agent.limits.postMs, cancel, () =>
+          server.setOpen?.(to.channelId, isOpen),
+        );
         if (cancel.reason) return undefined;
       }
       agent.shared.set('open', agent.name, channelKey(to), open);

@@ -35,9 +35,10 @@ export function gateTools(gate: EventGate, rooms: Rooms): Runnable[] {
       else if (!gate.removeOwnPolicy(agent.name, remove))
         return refused(`Nothing was changed: you have no policy named ${quoted(remove)}.`);
       agent.shared.flushTo(journal);
+      const reach = gate.describe(agent.name).allowed.addressed ? '' : ', to ambient messages only';
       return succeeded(
         set
-          ? `Policy ${quoted(set.name)} applies from the next message on.`
+          ? `Policy ${quoted(set.name)} applies from the next message on${reach}.`
           : `Removed ${quoted(remove ?? '')}.`,
       );
     },

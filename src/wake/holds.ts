@@ -1,4 +1,4 @@
-import { muteOf, sleepsOf } from '../agent/attention.js';
+import { channelKey, muteOf, sleepsOf } from '../agent/attention.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Sleep } from '../agent/shared-state.js';
 import type { Wake } from '../agent/wakes.js';
@@ -17,12 +17,33 @@ export function rouse(conversation: Conversation, now: number): boolean {
 }
 
 /** What the agent had read when it chose to sleep does not wake it. */
-function breaks({ agent, wakes }: Conversation, wake: Wake, { since, wakeFor }: Sleep): boolean {
+function breaks(conversation: Conversation, wake: Wake, { since, wakeFor }: Sleep): boolean {
+  const { agent, wakes } = conversation;
   const [author] = wake.write?.authors ?? [];
-  if (!author || wake.mutedIn !== undefined || (wake.at <= since && wakes.whereIs(wake) !== 'unread'))
-    return false;
+  const where = wakes.whereIs(wake);
+  if (!author || where === 'gone' || (typeof where === 'number' && wake.at <= since)) return false;
+  if (mutedUntil(conversation, wake, conversation.runtime.clock.now()) > 0) return false;
   if (agent.config.wakeFor?.includes(author.id)) return true;
   return wakeFor.some((who) => who === author.id || who.toLowerCase() === author.name.toLowerCase());
+}
+
+/** When the mute that holds a wake ends, or 0. It also holds those that were waiting when it began. */
+function mutedUntil(
+  { agent }: Conversation,
+  { mutedIn, readsDeferredWrite: mark }: Wake,
+  now: number,
+): number {
+  if (agent.shared.all('mute', agent.name).size === 0) return 0;
+  const channel = mutedIn ?? (mark?.channel && channelKey(mark.channel));
+  const mute = channel === undefined ? undefined : muteOf(agent, channel, now);
+  return mute ? (mute.until ?? Infinity) : 0;
+}
+
+/** The first instant at which a new wake can change anything. Until then the scheduler need not look at the rest. */
+export function mattersAt(conversation: Conversation, wake: Wake, now: number): number {
+  const sleeps = sleepsOf(conversation.agent, conversation.key, now).map(([, sleep]) => sleep);
+  if (sleeps.some((sleep) => breaks(conversation, wake, sleep))) return now;
+  return Math.max(wake.dueAt, mutedUntil(conversation, wake, now), ...sleeps.map(({ until }) => until));
 }
 
 /** What keeps a whole conversation from its next turn. */
@@ -40,21 +61,23 @@ export function holdOn(conversation: Conversation, now: number): Hold {
 }
 
 /** When each wake is due, given its channel's mute and the wakes that are debounced with it. */
-export function dueTimes({ agent, wakes }: Conversation, now: number): (wake: Wake) => number {
+export function dueTimes(conversation: Conversation, now: number): (wake: Wake) => number {
   // A group is due when it has been quiet for long enough, or its oldest wake has waited the longest.
   const groups = new Map<string, { quiet: number; deadline: number }>();
-  for (const { debounce, at, dueAt } of wakes.debounced()) {
-    if (!debounce) continue;
+  for (const wake of conversation.wakes.debounced()) {
+    const { debounce, at, dueAt } = wake;
+    if (!debounce || mutedUntil(conversation, wake, now) > 0) continue;
     const { quiet = 0, deadline = Infinity } = groups.get(debounce.group) ?? {};
     groups.set(debounce.group, {
       quiet: Math.max(quiet, dueAt),
-      deadline: Math.min(deadline, at + debounce.maxWait),
+      // A subclass may have moved `dueAt` past the longest wait.
+      deadline: Math.min(deadline, Math.max(at + debounce.maxWait, dueAt)),
     });
   }
-  return ({ debounce, dueAt, mutedIn }) => {
+  return (wake) => {
+    const { debounce, dueAt } = wake;
     const group = debounce && groups.get(debounce.group);
     const due = group ? Math.min(group.quiet, group.deadline) : dueAt;
-    const mute = mutedIn === undefined ? undefined : muteOf(agent, mutedIn, now);
-    return mute ? Math.max(due, mute.until ?? Infinity) : due;
+    return Math.max(due, mutedUntil(conversation, wake, now));
   };
 }
