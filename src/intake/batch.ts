@@ -8,6 +8,7 @@ import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
+import { mattersAt } from '../wake/holds.js';
 import { dropWake } from '../wake/scheduler.js';
 
 /** What one conversation gets of an arrival. */
@@ -113,13 +114,18 @@ export class Batch implements Staging {
     this.#undo = [];
     for (const effect of this.#effects) effect();
     for (const { conversation, wakes } of this.#held.values()) {
+      const now = conversation.runtime.clock.now();
+      let next = Infinity;
       for (const [id, wake] of wakes) {
         const known = conversation.wakes.get(id);
         if (wake) conversation.wakes.adopt(wake);
         else if (known) dropWake(conversation, known, 'gone');
         if (wake && !wake.readsDeferredWrite?.ambient) conversation.pressed = true;
+        next = Math.min(next, wake ? mattersAt(conversation, wake, now) : now);
       }
-      conversation.changed();
+      // A look at every waiting wake for each one that is held would make a long hold cost its square.
+      if (next > now && conversation.state === 'active') conversation.alarm.setNoLaterThan(next);
+      else conversation.changed();
     }
   }
 

@@ -13,7 +13,7 @@ export async function hear(turn: Turn): Promise<void> {
   const { contextSources } = turn.parts;
   const starting = turn.state.rounds === 0;
   if (conversation.batches.size > 0) {
-    await turn.cancel.race(turn.parts.renders.renderFor(conversation, lanesOf(conversation, turn.locus)));
+    await turn.cancel.race(turn.parts.renders.renderFor(conversation, lanesOf(conversation, turn.state)));
     if (turn.cancel.reason) throw turn.cancel.reason;
   }
   const unlock = await conversation.inbox.lock();
@@ -33,7 +33,7 @@ export async function hear(turn: Turn): Promise<void> {
     });
   }
   if (starting) {
-    if (contextSources.length > 0) {
+    if (contextSources.length + turn.prompt.window.contexts.size > 0) {
       const newest = outside.findLast((write) => !write.backlog) ?? outside.at(-1);
       const privately = (to: Destination | undefined) =>
         to ? turn.parts.rooms.registry.isPrivate(to) : turn.locus.kind === 'ask';
