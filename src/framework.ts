@@ -153,6 +153,7 @@ export class AgentFramework {
       clock: runtime.clock,
       logger,
     });
+    inner.on('request:finished', (event) => runtime.events.emit('request:finished', event));
     try {
       await inner.start();
       // A key of its own, so that a membrane does not take it for the agent's main conversation.

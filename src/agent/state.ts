@@ -13,6 +13,8 @@ export interface TurnState {
   /** Counted before each start, so that a turn which kills the process cannot do so for ever. */
   attempts: number;
   rounds: number;
+  /** The host has ended it, so a crash before it has wound up does not bring it back. */
+  aborted?: boolean;
   /** Rounds in a row that only corrected the one before. */
   corrections: number;
   askedBy: readonly Author[];

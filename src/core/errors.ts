@@ -43,3 +43,5 @@ export function messageOf(error: unknown): string {
 export function failure(code: ErrorCode, what: string, cause: unknown): EarshotError {
   return new EarshotError(code, `${what}: ${messageOf(cause)}`, { cause });
 }
+
+export const abortedByHost = (): EarshotError => new EarshotError('aborted', 'The host aborted the turn.');

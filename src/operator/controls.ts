@@ -1,13 +1,16 @@
 import type { Agent } from '../agent/agent.js';
 import type { Directory } from '../agent/directory.js';
 import { MAIN_CONVERSATION } from '../agent/names.js';
-import { EarshotError } from '../core/errors.js';
+import { abortedByHost } from '../core/errors.js';
 
 /** Ends a conversation's running turn. Returns whether there was one. */
-export function abortTurn(directory: Directory, agent: Agent, key: string): boolean {
-  const running = directory.peek(agent, key)?.running;
-  running?.cancel(new EarshotError('aborted', 'The host aborted the turn.'));
-  return running !== undefined;
+export async function abortTurn(directory: Directory, agent: Agent, key: string): Promise<boolean> {
+  if (!directory.peek(agent, key)?.turn.value) return false;
+  await directory.change(agent, key, ({ turn, running }) => {
+    turn.update({ aborted: true });
+    running?.cancel(abortedByHost());
+  });
+  return true;
 }
 
 /** Ends every sleep of an agent. */

@@ -1,7 +1,7 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { TurnState } from '../agent/state.js';
 import { channelOf } from '../core/destination.js';
-import { EarshotError } from '../core/errors.js';
+import { abortedByHost, EarshotError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import type { TurnPlan } from '../wake/scheduler.js';
 import { abandonCalls, resumeCalls } from './calls.js';
@@ -86,7 +86,8 @@ function countAttempt(turn: Turn): void {
   const { conversation, locus, cancel } = turn;
   const { attempts } = turn.state;
   turn.update({ attempts: attempts + 1 });
-  if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {
+  if (turn.state.aborted) cancel.cancel(abortedByHost());
+  else if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {
     cancel.cancel(new EarshotError('aborted', 'The caller of the ask has gone.'));
   } else if (attempts >= conversation.agent.limits.turnAttempts) {
     const message = `A turn of agent "${conversation.agent.name}" was cut by ${attempts} crashes and is given up. Later messages get turns as usual.`;

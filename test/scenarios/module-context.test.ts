@@ -87,7 +87,7 @@ test('the context of a module that was removed is taken back', async () => {
   expect(w.last().addedText).toContain('[context from "weather"] what it said before no longer holds');
 });
 
-test.fails('the context of the last module is taken back when it is removed', async () => {
+test('the context of the last module is taken back when it is removed', async () => {
   const w = await weather();
   await w.turn();
   await w.restart({ modules: [] });

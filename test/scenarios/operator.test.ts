@@ -170,7 +170,7 @@ test('an abort during a tool rejects the ask, and leaves the call with a result'
   expect(w.requests[1].addedText).toContain('ended during this call');
 });
 
-test.fails('a turn does not come back after a crash once its abort has resolved', async () => {
+test('a turn does not come back after a crash once its abort has resolved', async () => {
   const w = await world([call('work')], { fallback: 'Back again.' });
   await w.say('general', 'Go.');
   await w.work.reached;

@@ -38,11 +38,10 @@ function callsIn(markup: string, cut: boolean, { tools, messages }: MembraneRequ
   const reading = readCalls(markup);
   // The finish reason already says what is wrong with a response that was cut.
   if ('problem' in reading) return cut ? [] : [unreadableCall(id(0), markup, reading.problem)];
-  const schemas = new Map(tools.map(({ name, inputSchema }) => [name, inputSchema]));
   return reading.calls.map(({ name, parameters }, index) => ({
     type: 'tool-call',
     id: id(index),
     name,
-    input: inputOf(parameters, schemas.get(name)),
+    input: inputOf(parameters, tools.find((tool) => tool.name === name)?.inputSchema),
   }));
 }
