@@ -2,7 +2,7 @@ import { channelKey, mutedLane, muteOf } from '../agent/attention.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { TurnState } from '../agent/state.js';
 import { STEER_LANE } from '../agent/writes.js';
-import { destinationKey, type Locus, locusKey } from '../core/destination.js';
+import { destinationKey, locusKey } from '../core/destination.js';
 import { OPEN_LANE, type Write } from '../core/records.js';
 import type { UnreadWrite } from '../core/store.js';
 import { CHARS_PER_TOKEN } from '../core/tokens.js';
@@ -27,12 +27,14 @@ export function* neededRows({ wakes }: Conversation, turn: TurnState): Iterable<
   yield* wakes.placed.values();
 }
 
-/** The lanes that a turn may place, its own first. */
-export function lanesOf({ agent, runtime }: Conversation, locus: Locus): string[] {
+/** The lanes that a turn may place, its own first. One that began for a mute's backlog reads it despite a new mute. */
+export function lanesOf({ agent, runtime, wakes }: Conversation, turn: TurnState): string[] {
+  const { locus } = turn;
+  const forBacklog = turn.rounds === 0 && turn.wakes.some((id) => wakes.get(id)?.mutedIn !== undefined);
   const here = locusKey(locus);
   if (locus.kind === 'ask') return [here, STEER_LANE, OPEN_LANE];
   const channel = locus.kind === 'channel' && channelKey(locus.to);
-  return channel && !muteOf(agent, channel, runtime.clock.now())
+  return channel && (forBacklog || !muteOf(agent, channel, runtime.clock.now()))
     ? [here, mutedLane(channel), OPEN_LANE]
     : [here, OPEN_LANE];
 }
@@ -45,9 +47,9 @@ export async function placeInbox(
 ): Promise<Write[]> {
   const { room } = window.style;
   const here = locusKey(turn.locus);
-  const lanes = lanesOf(conversation, turn.locus);
   const starting = turn.rounds === 0;
   const own = starting ? turn.wakes.flatMap((id) => conversation.wakes.get(id) ?? []) : [];
+  const lanes = lanesOf(conversation, turn);
   const ownRows = own
     .map((wake) => conversation.wakes.whereIs(wake))
     .filter((where) => typeof where === 'number');

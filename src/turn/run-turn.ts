@@ -1,7 +1,7 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { TurnState } from '../agent/state.js';
 import { channelOf } from '../core/destination.js';
-import { EarshotError } from '../core/errors.js';
+import { abortedByHost, EarshotError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import type { TurnPlan } from '../wake/scheduler.js';
 import { abandonCalls, resumeCalls } from './calls.js';
@@ -16,6 +16,8 @@ export async function runTurn(parts: TurnParts, conversation: Conversation, plan
   const turn = new Turn(conversation, parts);
   conversation.running = turn.cancel;
   const stopTyping = showTyping(turn);
+  // A tool that ignores a stop keeps its turn from ever getting to the end.
+  if (stopTyping) turn.cancel.on(stopTyping);
   try {
     await runRounds(turn, !plan);
   } catch (error) {
@@ -84,7 +86,8 @@ function countAttempt(turn: Turn): void {
   const { conversation, locus, cancel } = turn;
   const { attempts } = turn.state;
   turn.update({ attempts: attempts + 1 });
-  if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {
+  if (turn.state.aborted) cancel.cancel(abortedByHost());
+  else if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {
     cancel.cancel(new EarshotError('aborted', 'The caller of the ask has gone.'));
   } else if (attempts >= conversation.agent.limits.turnAttempts) {
     const message = `A turn of agent "${conversation.agent.name}" was cut by ${attempts} crashes and is given up. Later messages get turns as usual.`;
@@ -95,12 +98,14 @@ function countAttempt(turn: Turn): void {
 async function endEarly(turn: Turn, cause: unknown): Promise<void> {
   const { conversation, locus } = turn;
   if (!conversation.writable) return;
-  if (conversation.state === 'stopping' && !(locus.kind === 'ask' && conversation.asks.callersOf(locus.id))) {
+  const error = turn.cancel.reason;
+  const aborted = error instanceof EarshotError && error.code === 'aborted';
+  const awaited = locus.kind === 'ask' && conversation.asks.callersOf(locus.id);
+  if (conversation.state === 'stopping' && !aborted && !awaited) {
     // The next start resumes it, and a clean stop is no attempt.
     turn.update({ attempts: turn.state.attempts - 1 });
     return;
   }
-  const error = turn.cancel.reason;
   const givenUp = error instanceof EarshotError && error.code === 'turn-given-up';
   if (!turn.prepared && (turn.state.open || givenUp)) await turn.prepare();
   await abandonCalls(turn);
