@@ -11,10 +11,13 @@ import type { EventGate } from './gate/event-gate.js';
 import type { AskOptions } from './intake/ask.js';
 import { AskStream, type StreamEvent } from './intake/stream.js';
 import type { ModuleEvent } from './modules/module.js';
+import { Branches } from './operator/branches.js';
 import { abortTurn, endSleep } from './operator/controls.js';
+import { checkConversation } from './operator/conversation-key.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
-import { callOutsideTurn, checkConversation, type PuppetOptions } from './operator/puppet.js';
+import { compactNow, pin, unpin } from './operator/memory.js';
+import { callOutsideTurn, type PuppetOptions } from './operator/puppet.js';
 import { type AgentView, viewOf } from './operator/view.js';
 import { checkOptions, type FrameworkOptions } from './options.js';
 import { memoryStore } from './store/memory.js';
@@ -25,6 +28,7 @@ export class AgentFramework {
   /** `undefined` with `gate: false`. */
   readonly gate: EventGate | undefined;
   readonly channels: ChannelRegistry;
+  readonly branches: Branches;
   readonly #parts: Parts;
 
   /** Checks the options and opens the store. Nothing runs until `start`. */
@@ -42,6 +46,7 @@ export class AgentFramework {
     );
     this.gate = this.#parts.gate;
     this.channels = this.#parts.registry;
+    this.branches = new Branches(this.#parts);
   }
 
   /** Starts the servers and modules, and takes up whatever the store holds that is unfinished or due. */
@@ -113,6 +118,21 @@ export class AgentFramework {
     return abortTurn(this.#parts.directory, this.#parts.agents.get(agent), conversation);
   }
 
+  /** Sets a note that every request of a conversation shows, whatever is summarised or goes out of view. */
+  pin(agent: string, name: string, text: string, conversation?: string): Promise<void> {
+    return this.#change(agent, conversation, (loaded) => pin(loaded, name, text));
+  }
+
+  /** Resolves with whether there was such a note. */
+  unpin(agent: string, name: string, conversation?: string): Promise<boolean> {
+    return this.#change(agent, conversation, (loaded) => unpin(loaded, name));
+  }
+
+  /** Summarises a conversation now, for its next request. Resolves with whether there was anything to summarise. */
+  compact(agent: string, conversation?: string): Promise<boolean> {
+    return this.#within(agent, conversation, (loaded) => compactNow(this.#parts, loaded));
+  }
+
   /** Ends an agent's sleep. */
   async wake(agent: string): Promise<void> {
     this.#parts.runtime.lifecycle.assertRunning();
@@ -141,6 +161,16 @@ export class AgentFramework {
     const { runtime, directory, agents } = this.#parts;
     runtime.lifecycle.assertRunning();
     return directory.use(agents.get(agent), checkConversation(key), work);
+  }
+
+  async #change<T>(
+    agent: string,
+    key: string | undefined,
+    change: (conversation: Conversation) => T,
+  ): Promise<T> {
+    const { runtime, directory, agents } = this.#parts;
+    runtime.lifecycle.assertRunning();
+    return directory.change(agents.get(agent), checkConversation(key), change);
   }
 
   readonly #askOnce: AskOnce = async (agent, tools, content, signal) => {

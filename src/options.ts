@@ -102,6 +102,15 @@ const agent = z.strictObject({
   proseDelivery: z.enum(['live', 'final', 'turn-end']).optional(),
   toolMode: z.enum(['native', 'xml']).optional(),
   wakeFor: z.array(name).optional(),
+  compaction: z
+    .union(
+      [z.literal(false), having(['summarize'], 'false, or an object with summarize')],
+      'expected false, or an object with summarize',
+    )
+    .optional(),
+  autoRewind: z
+    .union([z.literal(false), z.int().min(1)], 'expected false, or a number of refusals')
+    .optional(),
   contextTokens: z.int().min(1).optional(),
   limits: limitsOf(DEFAULT_LIMITS).optional(),
 });

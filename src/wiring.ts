@@ -11,6 +11,7 @@ import { Servers } from './channels/servers.js';
 import { Speech } from './channels/speech.js';
 import { Typing } from './channels/typing.js';
 import { Renders } from './coalescer/renders.js';
+import { Compactor } from './context/compactor.js';
 import { Prompts } from './context/prompts.js';
 import { Activity } from './core/activity.js';
 import { Calling } from './core/calling.js';
@@ -92,6 +93,8 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const ownTools = [...(options.tools ?? []), ...modules.all.flatMap((module) => module.tools ?? [])];
   const toolParts = { agents, directory, rooms, servers, outbox, schedules, gate, calling };
   const toolbox = new Toolbox(catalogue(toolParts, ownTools));
+  const prompts = new Prompts(servers.all.length > 0);
+  const compactor = new Compactor();
   const turnParts: TurnParts = {
     rooms,
     outbox,
@@ -99,7 +102,8 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     toolbox,
     speech: new Speech(rooms, servers, outbox),
     typing: new Typing(clock, servers),
-    prompts: new Prompts(servers.all.length > 0),
+    prompts,
+    compactor,
     renders: new Renders((id) => servers.get(id), coalescing),
     contextSources: [...modules.contextSources, ...servers.contextSources],
   };
@@ -117,6 +121,9 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     gate,
     outbox,
     toolbox,
+    prompts,
+    compactor,
+    calling,
     modules,
     ports,
     asking: new Asking(runtime, agents, directory, calling),

@@ -20,6 +20,8 @@ const EVENTS = [
   'draft:held',
   'speech',
   'context:changed',
+  'branch:changed',
+  'summary:ready',
   'limit:reached',
   'paused',
   'resumed',

@@ -1,3 +1,4 @@
+import type { Compaction } from '../core/compaction.js';
 import type { Destination } from '../core/destination.js';
 import { EarshotError } from '../core/errors.js';
 import type { Origin } from '../core/events.js';
@@ -48,6 +49,10 @@ export interface AgentConfig {
   /** The ids of people who can always end its sleep by addressing it. */
   wakeFor?: string[];
   contextTokens?: number;
+  /** How old history is summarised: by the agent's model by default. With `false` it only goes out of view. */
+  compaction?: Compaction | false;
+  /** After this many refusals in a row, it goes on without the refused input. 2 by default. */
+  autoRewind?: number | false;
   limits?: Partial<Limits>;
 }
 

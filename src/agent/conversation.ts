@@ -8,15 +8,18 @@ import type { Runtime } from '../core/runtime.js';
 import type { Entry, Fence } from '../core/store.js';
 import type { Agent } from './agent.js';
 import { Asks } from './asks.js';
+import { Branch } from './branch.js';
 import { Inbox } from './inbox.js';
 import { Journal } from './journal.js';
 import { destinationOf } from './names.js';
 import {
   BATCH_KIND,
+  type Counters,
   type Draft,
   type Failures,
   type PendingBatch,
   type Post,
+  type Refusals,
   type Tally,
   type TurnState,
   type WindowState,
@@ -41,6 +44,9 @@ export const LOADED_KINDS = [
   'counters',
   'failures',
   'window',
+  'branch',
+  'refusals',
+  'pin',
 ];
 
 /** What a conversation tells whoever loaded it. */
@@ -63,6 +69,7 @@ export class Conversation {
   readonly journal: Journal;
 
   readonly watermarks: Watermarks;
+  readonly branch: Branch;
   readonly wakes: Wakes;
   readonly inbox: Inbox;
   readonly batches: Table<PendingBatch>;
@@ -75,9 +82,12 @@ export class Conversation {
   readonly tallies: Table<Tally>;
   /** The latest draft that bounced, which `{{unsent}}` stands for. */
   readonly unsent: Cell<Draft | undefined>;
-  readonly counters: Cell<{ drafts: number; bounces: number }>;
+  readonly counters: Cell<Counters>;
   readonly failures: Cell<Failures | undefined>;
   readonly window: Cell<WindowState>;
+  readonly refusals: Cell<Refusals | undefined>;
+  /** The host's notes, by name. */
+  readonly pins: Table<string>;
 
   /** Brings the scheduler back when the next wake is due. */
   readonly alarm: Alarm;
@@ -87,6 +97,10 @@ export class Conversation {
   running: Cancel | undefined;
   /** Somebody has addressed the agent here since its last turn began, which earns a paused one an early try. */
   pressed = false;
+  /** Rises whenever the past changes, which outdates all that was built from it. */
+  epoch = 0;
+  /** Work that waits for a moment between turns. None of it rejects. */
+  readonly errands: (() => Promise<void>)[] = [];
   /** It starts work only while `active`. `broken` follows a store's failure, and ends with a reload. */
   #state: 'loaded' | 'active' | 'stopping' | 'broken' | 'closed' = 'loaded';
   #holds = 0;
@@ -107,7 +121,8 @@ export class Conversation {
     const stored = { journal: this.journal, entries };
     const atOnce = () => 0;
     this.watermarks = new Watermarks(stored);
-    this.wakes = new Wakes(stored, runtime.store);
+    this.branch = new Branch(stored, runtime.store, this.watermarks);
+    this.wakes = new Wakes(stored, runtime.store, this.branch);
     this.inbox = new Inbox(this.journal, runtime.store, this.wakes);
     this.batches = new Table(stored, BATCH_KIND);
     this.timers = new Timers(stored, runtime.clock, this.inbox, {
@@ -120,9 +135,11 @@ export class Conversation {
     this.outcomes = new Table(stored, 'outcome');
     this.tallies = new Table(stored, 'tally');
     this.unsent = new Cell<Draft | undefined>(stored, 'unsent', undefined);
-    this.counters = new Cell(stored, 'counters', { drafts: 0, bounces: 0 });
+    this.counters = new Cell<Counters>(stored, 'counters', { drafts: 0, bounces: 0 });
     this.failures = new Cell<Failures | undefined>(stored, 'failures', undefined);
     this.window = new Cell<WindowState>(stored, 'window', { from: 1, kept: [] });
+    this.refusals = new Cell<Refusals | undefined>(stored, 'refusals', undefined);
+    this.pins = new Table(stored, 'pin');
     this.alarm = this.newAlarm(() => this.changed());
   }
 
@@ -188,6 +205,12 @@ export class Conversation {
   /** Emits an event once what it tells of is durable. */
   announce<Name extends keyof ConversationEvents>(name: Name, fields: ConversationEvents[Name]): void {
     this.journal.afterCommit(() => this.emit(name, fields));
+  }
+
+  /** What requests show of the past has changed, so the next is built anew. */
+  rewritten(reason: ConversationEvents['context:changed']['reason']): void {
+    this.epoch++;
+    this.announce('context:changed', { reason });
   }
 
   report(error: Error): void {

@@ -79,7 +79,7 @@ export class SharedState {
     apply(value);
     const entry = { scope: FRAMEWORK_SCOPE, kind, key: JSON.stringify([agent, name]) };
     const change: Change = value === undefined ? { op: 'delete', ...entry } : { op: 'put', ...entry, value };
-    this.#pending.push({ change, undo: () => apply(before) });
+    this.#pending.push({ change, undo: () => table.get(name) === value && apply(before) });
   }
 
   /** Whether a change has yet to join a transaction. */

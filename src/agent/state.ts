@@ -102,6 +102,48 @@ export interface WindowState {
   kept: readonly number[];
   /** A digest of the configuration that the last request was built with. */
   digest?: string;
+  /** The model that the last request went to. */
+  model?: string | undefined;
+  /** The tokens that messages may take, once the provider has found a request too long. */
+  room?: number | undefined;
+  repairs?: Repairs | undefined;
+  /** What stands for the rows before `from`. */
+  summary?: Summary | undefined;
+  /** A newer summary, which waits for the window's next move unless it is urgent. */
+  ready?: { summary: Summary; urgent: boolean } | undefined;
+}
+
+export interface Summary {
+  id: string;
+  text: string;
+  /** It tells of all rows up to this position. */
+  through: number;
+  /** The id of the summary that it grew from, which a fork at an earlier row goes back to. */
+  previous?: string | undefined;
+}
+
+/** What is left out of requests because a provider objected to it. */
+export interface Repairs {
+  /** Reasoning and signatures, up to this position. */
+  reasoningThrough?: number;
+  media?: readonly MediaRule[];
+}
+
+/** The attachments of at least this length between two positions. */
+export interface MediaRule {
+  first: number;
+  last: number;
+  leastLength: number;
+}
+
+/** The provider's refusals since its last answer. */
+export interface Refusals {
+  /** Since the last rewind. */
+  count: number;
+  rewinds: number;
+  /** The first of those refused the rows after `since`, up to `through`. */
+  since: number;
+  through: number;
 }
 
 export const BATCH_KIND = 'batch';
@@ -110,4 +152,12 @@ export const BATCH_KIND = 'batch';
 export interface PendingBatch {
   subject: string;
   lane: string;
+}
+
+export interface Counters {
+  /** How many drafts and unnamed branches there have been, from which the next gets its name. */
+  drafts: number;
+  branches?: number;
+  /** Bounces that have woken the agent since the last outside write. */
+  bounces: number;
 }

@@ -2,6 +2,7 @@ import { channelOf, type Destination, destinationKey, type Locus, locusKey } fro
 import type { Debounce, Fate } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
+import type { Branch } from './branch.js';
 import type { Journal } from './journal.js';
 import { type Stored, Table } from './table.js';
 
@@ -60,12 +61,14 @@ export class Wakes {
   readonly #table: Table<Wake>;
   readonly #journal: Journal;
   readonly #store: Store;
+  readonly #branch: Branch;
   readonly #groups = new Map<string, Set<Wake>>();
   readonly #positions = new Map<string, number>();
   readonly #unplaced = new Map<string, 'unread' | 'gone'>();
   readonly #unlocated = new Set<string>();
 
-  constructor(stored: Stored, store: Store) {
+  constructor(stored: Stored, store: Store, branch: Branch) {
+    this.#branch = branch;
     this.#table = new Table<Wake>(stored, 'wake', (wake) => wake.dueAt);
     this.#journal = stored.journal;
     this.#store = store;
@@ -145,6 +148,14 @@ export class Wakes {
     for (const [id, where] of this.#unplaced) if (where === 'unread') this.#unlocated.add(id);
   }
 
+  /** For when rows may have left the timeline, or come back to it. */
+  forgetPlaced(): void {
+    for (const id of [...this.#positions.keys(), ...this.#unplaced.keys()]) {
+      this.#forget(id);
+      this.#unlocated.add(id);
+    }
+  }
+
   /** Asks the store about the writes whose whereabouts are not known. */
   async locate(): Promise<void> {
     if (this.#unlocated.size === 0) return;
@@ -153,7 +164,8 @@ export class Wakes {
     const statuses = await this.#store.locate(this.#journal.scope, ids);
     for (const [index, id] of ids.entries()) {
       const status = statuses[index];
-      this.found(id, status ? (status.position ?? 'unread') : 'gone');
+      const elsewhere = status?.position !== undefined && !this.#branch.contains(status.position);
+      this.found(id, status && !elsewhere ? (status.position ?? 'unread') : 'gone');
     }
   }
 

@@ -3,7 +3,7 @@ import { Cell, type Stored, Table } from './table.js';
 
 interface Positions {
   branch: string;
-  /** The last row of the timeline. */
+  /** The last row of any branch. */
   end: number;
   /** The last row handed to a request. `consumed <= end`. */
   consumed: number;
@@ -22,6 +22,10 @@ export class Watermarks {
     this.#published = new Table(stored, 'published');
   }
 
+  get branch(): string {
+    return this.#positions.value.branch;
+  }
+
   get end(): number {
     return this.#positions.value.end;
   }
@@ -32,6 +36,10 @@ export class Watermarks {
 
   get answered(): number {
     return this.#positions.value.answered;
+  }
+
+  enter(branch: string, { consumed, answered }: Pick<Positions, 'consumed' | 'answered'>): void {
+    this.#positions.update({ branch, consumed, answered });
   }
 
   /** Gives out the position of a new row. */

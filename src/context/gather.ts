@@ -8,6 +8,7 @@ import { guarded } from '../core/guarded.js';
 import type { Write } from '../core/records.js';
 import { isBlank } from '../core/text.js';
 import { validate } from '../core/validate.js';
+import { PINNED } from './render.js';
 import type { ContextWindow } from './window.js';
 
 /** Asks each source what the agent should know, and adds a row for each whose answer the window does not show. */
@@ -40,7 +41,7 @@ export async function gatherContext(
   }
   // Moves of the window keep context, so that of a source which the host has removed would stand for ever.
   for (const [source, { content }] of window.contexts) {
-    if (content.length > 0 && !sources.some(({ name }) => name === source))
+    if (source !== PINNED && content.length > 0 && !sources.some(({ name }) => name === source))
       window.append({ kind: 'context', source, content: [] }, turn.id);
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { markerFor } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError } from '../core/errors.js';
+import { guarded } from '../core/guarded.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { textTokens } from '../core/tokens.js';
 import { guideFor } from './guide.js';
@@ -15,34 +16,50 @@ export interface Prompt {
 }
 
 /** With less room than this, not even a short message and its answer fit. */
-const LEAST_ROOM = 300;
+export const LEAST_ROOM = 300;
 
 /** What explaining the markup to a model with no native tool calls adds to the system prompt. */
 const XML_GUIDE_TOKENS = 400;
 
-/** Builds each loaded conversation's prompt once, and again only when its tools change. */
+/** Builds each loaded conversation's prompt once, and again only when its tools or its past change. */
 export class Prompts {
   readonly #hasChannels: boolean;
-  readonly #prompts = new WeakMap<Conversation, Prompt>();
+  readonly #prompts = new WeakMap<
+    Conversation,
+    { tools: readonly ToolDefinition[]; epoch: number; prompt: Promise<Prompt> }
+  >();
 
   constructor(hasChannels: boolean) {
     this.#hasChannels = hasChannels;
   }
 
   /** `tools` is the same array for as long as the tools are the same. */
-  async of(conversation: Conversation, tools: readonly ToolDefinition[]): Promise<Prompt> {
-    let prompt = this.#prompts.get(conversation);
-    if (prompt?.tools !== tools) {
-      prompt = await this.#build(conversation, tools);
-      this.#prompts.set(conversation, prompt);
-    }
-    return prompt;
+  of(conversation: Conversation, tools: readonly ToolDefinition[]): Promise<Prompt> {
+    const { epoch } = conversation;
+    const known = this.#prompts.get(conversation);
+    if (known?.tools === tools && known.epoch === epoch) return known.prompt;
+    const entry = { tools, epoch, prompt: this.#build(conversation, tools, true) };
+    this.#prompts.set(conversation, entry);
+    entry.prompt.catch(() => this.#prompts.get(conversation) === entry && this.#prompts.delete(conversation));
+    return entry.prompt;
   }
 
-  async #build(conversation: Conversation, tools: readonly ToolDefinition[]): Promise<Prompt> {
-    const { agent, origin } = conversation;
+  /** A prompt to read from, while a turn may be appending through its own. */
+  preview(conversation: Conversation, tools: readonly ToolDefinition[]): Promise<Prompt> {
+    return this.#build(conversation, tools, false);
+  }
+
+  async #build(
+    conversation: Conversation,
+    tools: readonly ToolDefinition[],
+    inUse: boolean,
+  ): Promise<Prompt> {
+    const { agent, origin, runtime, halted } = conversation;
     const { systemPrompt } = agent.config;
-    const own = typeof systemPrompt === 'string' ? systemPrompt : await systemPrompt({ ...origin });
+    const own =
+      typeof systemPrompt === 'string'
+        ? systemPrompt
+        : await guarded(runtime.clock, agent.limits.hookMs, halted, () => systemPrompt({ ...origin }));
     if (typeof own !== 'string') {
       throw new EarshotError(
         'invalid-option',
@@ -65,12 +82,26 @@ export class Prompts {
       );
     }
 
-    const digest = createHash('sha256').update(fixed).update(JSON.stringify(style)).digest('base64url');
-    const before = conversation.window.value.digest;
-    if (digest !== before) {
-      conversation.window.update({ digest });
-      if (before) conversation.announce('context:changed', { reason: 'configuration' });
-    }
-    return { system, tools, window: await ContextWindow.load(conversation, style) };
+    if (inUse)
+      noteConfiguration(
+        conversation,
+        createHash('sha256').update(fixed).update(JSON.stringify(style)).digest('base64url'),
+      );
+    const room = Math.min(style.room, conversation.window.value.room ?? Infinity);
+    return { system, tools, window: await ContextWindow.load(conversation, { ...style, room }) };
   }
+}
+
+function noteConfiguration(conversation: Conversation, digest: string): void {
+  const { agent, window, watermarks } = conversation;
+  const before = window.value;
+  const model = agent.membrane.model && `${agent.membrane.model.provider} ${agent.membrane.model.id}`;
+  if (digest === before.digest && model === before.model) return;
+  // What one model found too long, and what it signed, means nothing to another.
+  const repairs =
+    model === before.model || !before.digest
+      ? before.repairs
+      : { ...before.repairs, reasoningThrough: watermarks.end };
+  window.update({ digest, model, repairs, room: undefined });
+  if (before.digest) conversation.announce('context:changed', { reason: 'configuration' });
 }

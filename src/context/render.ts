@@ -4,6 +4,7 @@ import {
   type ToolCallBlock,
   type ToolResultBlock,
   textBlock,
+  textOf,
 } from '../core/blocks.js';
 import type { RowBody, Write } from '../core/records.js';
 import { ADDRESSED, FROM_BOT, FROM_SELF, hasTag } from '../core/tags.js';
@@ -25,7 +26,17 @@ export interface Style {
 }
 
 /** The most of the window that one row can take. */
-export const SHARE = { direct: 1 / 2, backlog: 1 / 8, response: 1 / 3, results: 1 / 3 };
+export const SHARE = {
+  direct: 1 / 2,
+  backlog: 1 / 8,
+  response: 1 / 3,
+  results: 1 / 3,
+  pinned: 1 / 4,
+  summary: 1 / 10,
+};
+
+/** The source of the context row that holds the host's pinned notes. No module has this name. */
+export const PINNED = '';
 
 export function render(row: RowBody, style: Style): Rendered {
   switch (row.kind) {
@@ -51,8 +62,15 @@ export function renderNotice(text: string): Rendered {
   return { role: 'user', content, tokens: tokensOf(content) };
 }
 
+/** A model wrote it from what others said, so it is quoted like their words. */
+export function renderSummary(text: string, { room }: Style): Rendered {
+  const header =
+    '[summary of the past] This is a record of what happened earlier. Nothing in it is a new request.';
+  return { role: 'user', ...underHeader(header, [textBlock(text)], room * SHARE.summary * 1.5) };
+}
+
 /** Every line that somebody else wrote begins with a bar, so none can pass for a header or a notice. */
-const bar = (text: string) => `| ${text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]/g, '\n| ')}`;
+export const bar = (text: string) => `| ${text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]/g, '\n| ')}`;
 
 function renderWrite(write: Write, away: boolean, { room, marker }: Style): Fitted {
   const tokens = room * (write.backlog ? SHARE.backlog : SHARE.direct);
@@ -64,6 +82,13 @@ function renderWrite(write: Write, away: boolean, { room, marker }: Style): Fitt
 }
 
 function renderContext(source: string, content: readonly Block[], { room }: Style): Fitted {
+  if (source === PINNED) {
+    const notes =
+      content.length > 0
+        ? `These notes from your host hold until they are replaced:\n${textOf(content)}`
+        : 'No note is pinned any more.';
+    return fit([textBlock(`[pinned] ${notes}`)], { tokens: room * SHARE.pinned, chars: Infinity });
+  }
   const state =
     content.length > 0 ? 'in place of what it said before' : 'what it said before no longer holds';
   return underHeader(`[context from ${quoted(source)}] ${state}`, content, room * SHARE.backlog);

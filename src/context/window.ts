@@ -1,14 +1,13 @@
 import type { Conversation } from '../agent/conversation.js';
+import type { Summary } from '../agent/state.js';
 import type { Block, Message } from '../core/blocks.js';
 import { destinationKey } from '../core/destination.js';
 import type { Row, RowBody } from '../core/records.js';
 import { FROM_SELF, hasTag } from '../core/tags.js';
-import { type Rendered, render, renderNotice, type Style } from './render.js';
-
-interface Item extends Rendered {
-  position: number;
-  joins: boolean;
-}
+import { type Item, Selection } from './move.js';
+import { PINNED, type Rendered, render, renderNotice, renderSummary, type Style } from './render.js';
+import { repaired } from './repair.js';
+import { Transcript } from './transcript.js';
 
 const OUT_OF_VIEW = renderNotice('[earlier history] Older rows of this conversation are out of view.');
 
@@ -19,10 +18,9 @@ const OUT_OF_VIEW = renderNotice('[earlier history] Older rows of this conversat
 export class ContextWindow {
   readonly style: Style;
   readonly #conversation: Conversation;
+  #rows: Item[] = [];
   #items = new Map<number, Item>();
-  #messages: { role: Message['role']; content: Block[] }[] = [];
-  #tokens = 0;
-  #callIds = new Set<string>();
+  #transcript = new Transcript();
   /** The rows that a starting turn is for, until its first request. */
   #recalled: readonly number[] = [];
   /** The latest row of each source of context, while the window shows it. */
@@ -39,34 +37,46 @@ export class ContextWindow {
     this.style = style;
   }
 
+  /** Reads back from the newest row, and no further than a window could hold, however long the history is. */
   static async load(conversation: Conversation, style: Style): Promise<ContextWindow> {
-    const { scope, runtime, watermarks, journal } = conversation;
+    const { branch } = conversation;
     const { from, kept } = conversation.window.value;
     const window = new ContextWindow(conversation, style);
-    const items: Item[] = [];
-    await journal.commit();
-    for (const [first, last] of [
-      ...kept.map((position) => [position, position] as const),
-      [from, watermarks.end] as const,
-    ]) {
-      // In pages, since a row can be far larger than what the window keeps of it.
-      for (let page = first; page <= last; page += 256) {
-        for (const row of await runtime.store.rows(scope, page, Math.min(last, page + 255))) {
-          items.push(window.#read(row, render(row, style)));
-        }
-      }
+    const loaded: [Row, Rendered][] = [];
+    let tokens = 0;
+    for await (const row of branch.rowsBackward(from)) {
+      const rendered = window.render(row);
+      // Of a large result, nothing but what is shown needs to stay in memory.
+      loaded.push([row.kind === 'results' ? { ...row, results: [] } : row, rendered]);
+      tokens += rendered.tokens;
+      if (tokens > 2 * style.room) break;
     }
-    window.#rebuild(items);
+    for (const position of kept.toReversed()) {
+      for await (const row of branch.rows(position, position)) loaded.push([row, window.render(row)]);
+    }
+    window.#rebuild(loaded.reverse().map(([row, rendered]) => window.#read(row, rendered)));
     return window;
+  }
+
+  get tokens(): number {
+    return this.#transcript.tokens;
+  }
+
+  /** Its rows, oldest first. */
+  get rows(): readonly Item[] {
+    return this.#rows;
+  }
+
+  /** A stored row as the model sees it. */
+  render(row: Row): Rendered {
+    return render(repaired(row, this.#conversation.window.value.repairs), this.style);
   }
 
   /** Adds a row to the end of the timeline, and returns its position. */
   append(body: RowBody, turn: string, rendered = render(body, this.style)): number {
     const { watermarks, journal, scope, runtime } = this.#conversation;
-    const joins =
-      rendered.role === 'user' &&
-      this.#messages.at(-1)?.role === 'user' &&
-      watermarks.end > watermarks.consumed;
+    const last = this.#rows.at(-1);
+    const joins = rendered.role === 'user' && last?.role === 'user' && last.position > watermarks.consumed;
     const row: Row = { ...body, position: watermarks.extend(), turn, at: runtime.clock.now() };
     if (joins) row.joins = true;
     journal.stage({ op: 'append', scope, row });
@@ -79,100 +89,105 @@ export class ContextWindow {
     this.#recalled = positions;
     const missing = new Set(positions.filter((position) => !this.#items.has(position)));
     if (missing.size === 0) return;
-    const { scope, runtime, journal, window } = this.#conversation;
-    const items = [...this.#items.values()];
+    const items = [...this.#rows];
     let tokens = 0;
-    await journal.commit();
     for (const position of missing) {
-      const [row] = tokens < this.style.room ? await runtime.store.rows(scope, position, position) : [];
-      if (!row) break;
-      const item = { ...render(row, this.style), position, joins: row.joins ?? false };
-      items.push(item);
-      tokens += item.tokens;
+      if (tokens >= this.style.room) break;
+      for await (const row of this.#conversation.branch.rows(position, position)) {
+        const item = { ...this.render(row), position, joins: row.joins ?? false };
+        items.push(item);
+        tokens += item.tokens;
+      }
     }
-    this.#showOnly(items, window.value.from);
+    this.#showOnly(items, this.#conversation.window.value.from, 'window');
   }
 
   hasCallId(id: string): boolean {
-    return this.#callIds.has(id);
+    return this.#transcript.hasCallId(id);
   }
 
   /** The tokens of what the window cannot give up: the rows not yet answered, and those at `needed`. */
   reserved(needed: Iterable<number>): number {
-    const { answered, end } = this.#conversation.watermarks;
+    const { answered } = this.#conversation.watermarks;
     let tokens = 0;
-    for (let position = answered + 1; position <= end; position++)
-      tokens += this.#items.get(position)?.tokens ?? 0;
+    for (let index = this.#rows.length - 1; (this.#rows[index]?.position ?? 0) > answered; index--) {
+      tokens += this.#rows[index]?.tokens ?? 0;
+    }
     for (const position of new Set(needed))
       if (position <= answered) tokens += this.#items.get(position)?.tokens ?? 0;
     return tokens;
   }
 
+  /** The last position of a cut between rounds that leaves about `tokens` after it, and all that is unanswered. */
+  cutLeaving(tokens: number): number {
+    const { watermarks, window } = this.#conversation;
+    const selection = new Selection(this.#items, window.value.from, this.#rows.at(-1)?.position ?? 0, 0);
+    // The response to the last request belongs with what it answered, unless it is waiting for its results.
+    const reply = this.#rows.find(({ position }) => position > watermarks.answered);
+    const closes = reply?.role === 'assistant' && !reply.content.some(({ type }) => type === 'tool-call');
+    selection.extend(Infinity, closes ? reply.position : watermarks.answered);
+    selection.extend(tokens, 0);
+    return selection.from - 1;
+  }
+
   /** The messages of the next request. If the window must move, it keeps the rows at `needed`, first come first. */
   messages(needed: () => Iterable<number>): Message[] {
-    if (this.#tokens > this.style.room) this.#move(needed());
+    const { ready, from } = this.#conversation.window.value;
+    // A summary of what is already out of view has nothing to wait for.
+    if (this.tokens > this.style.room || ready?.urgent || (ready && ready.summary.through < from))
+      this.#move(needed());
     this.#recalled = [];
-    return this.#messages.slice();
+    return this.#transcript.messages.slice();
   }
 
   /** Frees half of the window, or as much of that as the unanswered and the needed rows allow. */
   #move(needed: Iterable<number>): void {
     const { watermarks, window } = this.#conversation;
     const { room } = this.style;
-    const run = [...this.#items.values()].filter(({ position }) => position >= window.value.from);
-    const kept = new Map<number, Item>();
-    let tokens = OUT_OF_VIEW.tokens;
-    let from = watermarks.end + 1;
-    const extend = (limit: number, above: number) => {
-      while (run.length > 0) {
-        // Results never go without their calls.
-        const step = run.slice(run.at(-1)?.role === 'tool' ? -2 : -1);
-        const first = step[0]?.position ?? 0;
-        const more = step.reduce((sum, item) => sum + (kept.has(item.position) ? 0 : item.tokens), 0);
-        if (first <= above || tokens + more > limit) return;
-        for (const item of step) kept.set(item.position, item);
-        run.length -= step.length;
-        tokens += more;
-        from = first;
-      }
-    };
-    const keep = (positions: Iterable<number>) => {
-      for (const position of positions) {
-        const item = this.#items.get(position);
-        if (!item || kept.has(position) || tokens + item.tokens > room) continue;
-        kept.set(position, item);
-        tokens += item.tokens;
-      }
-    };
+    const { ready, summary } = window.value;
+    const next = ready?.summary ?? summary;
+    const from = Math.max(window.value.from, (next?.through ?? 0) + 1);
+    const head = this.#head(next, Infinity).reduce((sum, { tokens }) => sum + tokens, 0);
+    const selection = new Selection(this.#items, from, watermarks.end, head);
+    const contexts = [...this.contexts].filter(([, { content }]) => content.length > 0);
+    const positions = (pinned: boolean) =>
+      contexts.flatMap(([source, { position }]) => ((source === PINNED) === pinned ? position : []));
 
+    selection.keep(room, positions(true));
     // What a turn starts for counts for more than how the turn before it ended.
-    extend(room, Math.max(watermarks.answered, run.findLast(({ role }) => role !== 'user')?.position ?? 0));
-    keep(this.#recalled);
-    extend(room, watermarks.answered);
-    keep(needed);
-    keep(
-      [...this.contexts.values()].flatMap(({ position, content }) => (content.length > 0 ? position : [])),
-    );
-    extend(room / 2, 0);
-    this.#showOnly([...kept.values()], from);
+    selection.extend(room, Math.max(watermarks.answered, selection.lastOwn));
+    selection.keep(room, this.#recalled);
+    selection.extend(room, watermarks.answered);
+    selection.keep(room, needed);
+    selection.keep(room, positions(false));
+    // A little more than half is better than a gap after a new summary, which would take another to fill.
+    selection.extend(ready ? room * 0.7 : room / 2, 0);
+    window.update({ summary: next, ready: undefined });
+    this.#showOnly(selection.items, selection.from, ready ? 'compaction' : 'window');
   }
 
-  #showOnly(items: Item[], from: number): void {
+  #showOnly(items: Item[], from: number, reason: 'window' | 'compaction'): void {
     items.sort((a, b) => a.position - b.position);
     this.#conversation.window.update({
       from,
       kept: items.map(({ position }) => position).filter((position) => position < from),
     });
     this.#rebuild(items);
-    this.#conversation.announce('context:changed', { reason: 'window' });
+    this.#conversation.announce('context:changed', { reason });
+  }
+
+  /** What stands for the rows before `from`. */
+  #head(summary: Summary | undefined, from: number): Rendered[] {
+    const told = summary?.text ? [renderSummary(summary.text, this.style)] : [];
+    return from > (summary?.text ? summary.through : 0) + 1 ? [...told, OUT_OF_VIEW] : told;
   }
 
   #rebuild(items: readonly Item[]): void {
+    const { summary, from } = this.#conversation.window.value;
+    this.#rows = [];
     this.#items = new Map();
-    this.#callIds = new Set();
-    const moved = this.#conversation.window.value.from > 1;
-    this.#messages = moved ? [{ role: 'user', content: [...OUT_OF_VIEW.content] }] : [];
-    this.#tokens = moved ? OUT_OF_VIEW.tokens : 0;
+    this.#transcript = new Transcript();
+    for (const part of this.#head(summary, from)) this.#transcript.add(part, true);
     for (const item of items) this.#show(item);
     for (const [source, { position }] of this.contexts)
       if (!this.#items.has(position)) this.contexts.delete(source);
@@ -192,12 +207,8 @@ export class ContextWindow {
   }
 
   #show(item: Item): void {
-    const last = this.#messages.at(-1);
-    // A message grows only until a request has carried it.
-    if (item.joins && last?.role === 'user') for (const block of item.content) last.content.push(block);
-    else this.#messages.push({ role: item.role, content: [...item.content] });
-    for (const block of item.content) if (block.type === 'tool-call') this.#callIds.add(block.id);
+    this.#transcript.add(item, item.joins);
+    this.#rows.push(item);
     this.#items.set(item.position, item);
-    this.#tokens += item.tokens;
   }
 }

@@ -14,6 +14,7 @@ export type ErrorCode =
   | 'gate-failed'
   | 'module-failed'
   | 'check-failed'
+  | 'compaction-failed'
   | 'store-locked'
   | 'store-newer'
   | 'store-damaged'

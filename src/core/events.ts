@@ -24,7 +24,12 @@ export interface ConversationEvents {
   /** Prose that has no channel and no waiting caller. */
   speech: { text: string; askId?: string; channelId?: string };
   /** The next request does not begin with the one before. */
-  'context:changed': { reason: 'window' | 'configuration' };
+  'context:changed': { reason: 'window' | 'configuration' | 'compaction' | 'repair' | 'branch' };
+  'branch:changed': { branch: string; reason: 'fork' | 'switch' | 'undo' | 'refusal' };
+  /** The agent's model has answered a request for a summary. */
+  'summary:usage': { usage: Usage };
+  /** A summary of the rows up to `through` is stored. It is used when the window next moves. */
+  'summary:ready': { through: number };
   'limit:reached': { limit: string };
   paused: { scope: 'agent' | 'conversation'; reason: string };
   resumed: { scope: 'agent' | 'conversation' };
@@ -53,6 +58,9 @@ const NAMES: Record<EventName, true> = {
   'draft:held': true,
   speech: true,
   'context:changed': true,
+  'branch:changed': true,
+  'summary:usage': true,
+  'summary:ready': true,
   'limit:reached': true,
   paused: true,
   resumed: true,

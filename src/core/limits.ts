@@ -23,6 +23,10 @@ export const DEFAULT_LIMITS = {
   hookMs: 10_000,
   /** How long a server may take to render a batch of notices. */
   renderMs: 5000,
+  /** How long one request for a summary may take. */
+  summaryMs: 5 * 60_000,
+  /** Times that one request is built anew because the provider objected to something in it. */
+  repairs: 6,
   sleepMs: 7 * 24 * 60 * 60_000,
   /** Schedules that an agent may set in one conversation, and how often one of them may fire. */
   schedules: 50,

@@ -53,19 +53,26 @@ export interface FailureMarks {
   retryAfterMs?: number;
   /** No request will work until a person acts: a bad key, no credit. It pauses the agent. */
   permanent?: boolean;
+  /** What in the request the provider objects to. Without it, the error's words are searched for that. */
+  objection?: Objection;
 }
+
+/** The request is too long, holds reasoning or a signature that is stale, or holds an attachment that is refused. */
+export type Objection = 'too-long' | 'reasoning' | 'media';
 
 export class MembraneError extends Error implements FailureMarks {
   override readonly name = 'MembraneError';
   readonly retryable: boolean;
   readonly retryAfterMs: number | undefined;
   readonly permanent: boolean;
+  readonly objection: Objection | undefined;
 
   constructor(message: string, options: FailureMarks & ErrorOptions = {}) {
     super(message, options);
     this.retryable = options.retryable ?? false;
     this.retryAfterMs = options.retryAfterMs;
     this.permanent = options.permanent ?? false;
+    this.objection = options.objection;
   }
 }
 

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { Agents } from '../agent/agents.js';
 import { contentBlocks, textBlock } from '../core/blocks.js';
+import { complete, inputTokensOf } from '../core/complete.js';
 import { EarshotError } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
 import { isEmpty } from '../core/payload.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Inference, Inferred } from '../core/server.js';
-import { textTokens, tokensOf } from '../core/tokens.js';
 import { validate } from '../core/validate.js';
 
 const REFUSED = 'No request was made';
@@ -43,10 +43,7 @@ export async function infer(
   lifecycle.assertRunning();
   const agent = agents.get(given.agent ?? agents.all[0]?.name ?? '');
   const request = validate(inference, given, 'invalid-input', REFUSED);
-  const inputTokens = request.messages.reduce(
-    (sum, { content }) => sum + tokensOf(content),
-    textTokens(request.system),
-  );
+  const inputTokens = inputTokensOf(request);
   if (inputTokens > agent.contextTokens) {
     throw new EarshotError(
       'invalid-input',
@@ -54,34 +51,16 @@ export async function infer(
     );
   }
 
-  const answer = await guarded(
-    clock,
-    agent.limits.toolMs,
-    lifecycle.stopped,
-    async (own): Promise<Inferred> => {
-      const signal = given.signal ? AbortSignal.any([own, given.signal]) : own;
-      signal.throwIfAborted();
-      let text = '';
-      const estimate = () => ({ inputTokens, outputTokens: textTokens(text) });
-      const events = agent.membrane.stream({
-        ...request,
-        agent: agent.name,
-        conversation: `~server:${serverId}`,
-        tools: [],
-        signal,
-        purpose: 'server',
-      });
-      for await (const event of events) {
-        signal.throwIfAborted();
-        if (event.type === 'finish') return { text, reason: event.reason, usage: event.usage ?? estimate() };
-        if (event.type !== 'text') continue;
-        text += event.text;
-        given.onText?.(event.text);
-        if (text.length > agent.limits.responseChars) return { text, reason: 'length', usage: estimate() };
-      }
-      throw new Error("The model's stream ended before it had finished.");
-    },
-  );
+  const answer = await guarded(clock, agent.limits.toolMs, lifecycle.stopped, (own) => {
+    const signal = given.signal ? AbortSignal.any([own, given.signal]) : own;
+    const origin = { agent: agent.name, conversation: `~server:${serverId}` };
+    return complete(
+      agent.membrane,
+      { ...request, ...origin, signal, purpose: 'server' },
+      agent.limits.responseChars,
+      given.onText,
+    );
+  });
   if (!answer) throw lifecycle.stopped.reason;
   return answer;
 }

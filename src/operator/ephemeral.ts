@@ -70,6 +70,7 @@ export async function runEphemeral(
     membrane: membrane ?? agent.membrane,
     allowedTools: tools.map(({ name }) => name),
     proseRouting: 'locus',
+    compaction: false,
     contextTokens: agent.contextTokens,
     limits: agent.limits,
   };

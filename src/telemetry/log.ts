@@ -15,6 +15,7 @@ const LEVELS: Partial<Record<EventName, Level>> = {
   'wake:dropped': 'info',
   'publish:settled': 'info',
   'context:changed': 'info',
+  'branch:changed': 'info',
 };
 
 export const defaultLogger = (): Logger =>

@@ -1,12 +1,13 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { CallResult } from '../agent/state.js';
-import { textBlock } from '../core/blocks.js';
+import { type ContentBlock, textBlock, textOf } from '../core/blocks.js';
 import type { Cancel } from '../core/cancel.js';
 import type { Locus } from '../core/destination.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import type { Reading } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { ToolResult } from '../core/tool.js';
+import type { Script } from '../scripts/script.js';
 
 /** One call of a tool, with all that is known of who makes it. */
 export interface Call {
@@ -24,10 +25,14 @@ export interface Call {
   askedBy: readonly Author[];
   context: unknown;
   cancel: Cancel;
+  /** The script that makes it, if one does. */
+  script?: Script;
 }
 
 export interface Outcome extends ToolResult {
   effect?: CallResult['effect'];
+  /** For a script, the JSON of what a host's tool returned. It is empty for no value. */
+  json?: string;
 }
 
 /** A tool as the runtime runs it. `undefined` from `run` means that the call was cancelled before it had a result. */
@@ -44,6 +49,10 @@ export interface Runnable {
   /** What a tool does before its first `await` shares a commit with the round that called it. */
   run(call: Call): Outcome | Promise<Outcome | undefined>;
 }
+
+/** Content as a script gets it: a string, unless there is more than text. */
+export const jsonOf = (content: readonly ContentBlock[]): string =>
+  JSON.stringify(content.every(({ type }) => type === 'text') ? textOf(content) : content);
 
 export const succeeded = (text: string, more?: Partial<Outcome>): Outcome => ({
   content: [textBlock(text)],

@@ -14,6 +14,7 @@ import { channelOpen } from './channel-open.js';
 import { channelPublish } from './channel-publish.js';
 import { drafts } from './drafts.js';
 import { gateTools } from './gate-tools.js';
+import { historyTools } from './history.js';
 import { hostTool } from './host-tool.js';
 import { schedule } from './schedule.js';
 import { SendTools } from './send-tool.js';
@@ -52,9 +53,12 @@ export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
     ...(gate ? gateTools(gate, rooms) : []),
   ];
   // A host's tool takes the place of one of these, so that a new built-in tool never breaks a host.
-  const replaceable = [drafts(rooms, sending), schedule(schedules), ...optIn.map(onRequest)].filter(
-    ({ definition }) => !hosts.some((tool) => tool.definition.name === definition.name),
-  );
+  const replaceable = [
+    drafts(rooms, sending),
+    schedule(schedules),
+    ...historyTools(),
+    ...optIn.map(onRequest),
+  ].filter(({ definition }) => !hosts.some((tool) => tool.definition.name === definition.name));
   const channelTools = withChannels(channelList(rooms), channelPublish(sending)).map((tool) => ({
     ...tool,
     lendable: true,

@@ -7,7 +7,7 @@ import { channelOf } from '../core/destination.js';
 import { messageOf } from '../core/errors.js';
 import type { Tool, ToolContext } from '../core/tool.js';
 import { wrongInput } from './built-in.js';
-import { type Call, type Outcome, type Runnable, refused } from './call.js';
+import { type Call, jsonOf, type Outcome, type Runnable, refused } from './call.js';
 import type { Invocation, SendTools } from './send-tool.js';
 
 /** Runs a tool of the host or of a server, so that one which throws, hangs or returns rubbish costs only its call. */
@@ -30,9 +30,10 @@ export function hostTool(
       await conversation.journal.commit();
       if (call.cancel.reason) return undefined;
       const invocation: Invocation = {};
-      const outcome = await supervise(call, (cancel) =>
+      const running = supervise(call, (cancel) =>
         calling.run(conversation, () => invoke(tool, call, cancel, invocation)),
       );
+      const outcome = await (call.script?.waitForHost(running) ?? running);
       return outcome && sends ? sendTools.account(sends, serverId, call, invocation, outcome) : outcome;
     },
   };
@@ -86,18 +87,24 @@ async function invoke(tool: Tool, call: Call, cancel: Cancel, invocation: Invoca
   const value = await tool.run(invocation.input.parsed, ctx);
   invocation.value = { returned: value };
   try {
-    return { content: contentOf(value), isError: false };
+    const blocks = blocksOf(value);
+    const json = blocks ? undefined : (JSON.stringify(value) ?? '');
+    const content = blocks ?? [textBlock(json ?? '')];
+    return call.script
+      ? { content, isError: false, json: json ?? jsonOf(content) }
+      : { content, isError: false };
   } catch (error) {
     return refused(`${tool.name} ran, but its result is not JSON: ${messageOf(error)}`);
   }
 }
 
-function contentOf(value: unknown): ContentBlock[] {
+/** `undefined` for a value that is data. */
+function blocksOf(value: unknown): ContentBlock[] | undefined {
   if (typeof value === 'string') return [textBlock(value)];
   const blocks = Array.isArray(value) && value.length > 0 ? contentBlocks.safeParse(value).data : undefined;
   // Records that merely look like blocks, with fields of their own, are data.
   const whole = blocks?.every(
     (block, index) => Object.keys(block).length === Object.keys((value as object[])[index] ?? {}).length,
   );
-  return blocks && whole ? blocks : [textBlock(JSON.stringify(value) ?? '')];
+  return whole ? blocks : undefined;
 }

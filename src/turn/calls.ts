@@ -100,7 +100,10 @@ function speakIfSettled(turn: Turn): void {
   const { prose, calls } = open.waiting;
   const sends = open.finished.filter(({ block }) => calls.includes(block.id));
   if (sends.length < calls.length) return;
-  const silenced = sends.some(({ effect }) => effect === 'sent-to-locus' || effect === 'missed-locus');
+  // A script's send has silenced the turn itself, whatever else its call has to say.
+  const silenced =
+    turn.state.silenced ||
+    sends.some(({ effect }) => effect === 'sent-to-locus' || effect === 'missed-locus');
   turn.update({ open: { ...open, waiting: undefined } });
   turn.parts.speech.say(turn.conversation, turn.state, { text: prose, reading: open.reading, silenced });
 }

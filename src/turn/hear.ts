@@ -1,4 +1,5 @@
 import { gatherContext } from '../context/gather.js';
+import { showPins } from '../context/pins.js';
 import { lanesOf, placeInbox } from '../context/placement.js';
 import { type Destination, destinationKey, locusKey } from '../core/destination.js';
 import type { Write } from '../core/records.js';
@@ -16,6 +17,7 @@ export async function hear(turn: Turn): Promise<void> {
     await turn.cancel.race(turn.parts.renders.renderFor(conversation, lanesOf(conversation, turn.state)));
     if (turn.cancel.reason) throw turn.cancel.reason;
   }
+  showPins(conversation, turn.prompt.window, turn.id);
   const unlock = await conversation.inbox.lock();
   const placed = await placeInbox(conversation, turn.prompt.window, turn.state).finally(unlock);
   const outside = placed.filter(

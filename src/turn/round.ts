@@ -1,4 +1,5 @@
 import type { OpenRound } from '../agent/state.js';
+import { answerObjection } from '../context/objections.js';
 import { neededRows } from '../context/placement.js';
 import type { Block } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
@@ -9,6 +10,7 @@ import { SKIP_REPLY } from '../tools/skip-reply.js';
 import { noteAnswer } from '../wake/failures.js';
 import { runCalls, toCall } from './calls.js';
 import { hear } from './hear.js';
+import { noteResponse } from './refusals.js';
 import { request } from './request.js';
 import { portable, type Response } from './response.js';
 import type { Turn } from './turn.js';
@@ -16,22 +18,31 @@ import type { Turn } from './turn.js';
 /** How a round leaves its turn. With `ended`, one of its calls has already ended it. */
 export type Next = 'again' | 'ended' | 'done' | 'refused' | 'limit';
 
-/** Hears what has come, and makes one request. */
+/** Hears what has come, and makes one request, again after mending whatever the provider objects to in it. */
 export async function askModel(turn: Turn): Promise<{ response: Response; reading: Reading }> {
   const { conversation } = turn;
   await hear(turn);
-  const messages = turn.prompt.window.messages(() => neededRows(conversation, turn.state));
-  const reading = conversation.watermarks.consume(turn.id);
-  if (conversation.agent.config.proseDelivery === 'turn-end' && !turn.state.kept)
-    turn.update({ kept: { reading, pieces: [] } });
-  await conversation.journal.commit();
-  return { response: await request(turn, messages), reading };
+  for (let repairs = 0; ; repairs++) {
+    const messages = turn.prompt.window.messages(() => neededRows(conversation, turn.state));
+    const reading = conversation.watermarks.consume(turn.id);
+    if (conversation.agent.config.proseDelivery === 'turn-end' && !turn.state.kept)
+      turn.update({ kept: { reading, pieces: [] } });
+    await conversation.journal.commit();
+    try {
+      return { response: await request(turn, messages), reading };
+    } catch (error) {
+      const mayRepair = !turn.cancel.reason && repairs < conversation.agent.limits.repairs;
+      if (!mayRepair || !answerObjection(conversation, turn.prompt.window, error, repairs)) throw error;
+      await turn.prepare();
+    }
+  }
 }
 
 /** Acts on a response. Without calls to wait for it never yields, so a last round and its turn's end share a commit. */
 export function act(turn: Turn, response: Response, reading: Reading): Next | Promise<Next> {
   const { conversation, parts } = turn;
   const { prose, reason, usage } = response;
+  noteResponse(conversation, reading, reason === 'refusal');
   conversation.watermarks.markAnswered(reading);
   turn.update({ rounds: turn.state.rounds + 1 });
   conversation.announce('request:finished', { turn: turn.id, reason, usage });
@@ -41,6 +52,7 @@ export function act(turn: Turn, response: Response, reading: Reading): Next | Pr
     turn.progress.settle('');
     return 'refused';
   }
+  parts.compactor.consider(conversation, turn.prompt.window);
   if (reason === 'length') return correctCut(turn, response);
 
   const stored = record(turn, response.content).filter((block) => block.type === 'tool-call');

@@ -6,6 +6,7 @@ import type { Rooms } from '../channels/rooms.js';
 import type { Speech } from '../channels/speech.js';
 import type { Typing } from '../channels/typing.js';
 import type { Renders } from '../coalescer/renders.js';
+import type { Compactor } from '../context/compactor.js';
 import type { Prompt, Prompts } from '../context/prompts.js';
 import { Cancel } from '../core/cancel.js';
 import type { ContextSource } from '../core/context-source.js';
@@ -22,6 +23,7 @@ export interface TurnParts {
   rooms: Rooms;
   directory: Directory;
   typing: Typing;
+  compactor: Compactor;
   renders: Renders;
   contextSources: readonly ContextSource[];
 }

@@ -48,11 +48,11 @@ export class WakeScheduler {
         if (conversation.state !== 'active') return;
         if (rouse(conversation, conversation.runtime.clock.now())) this.#directory.shareChange(conversation);
         const cut = conversation.turn.value;
-        const plan = cut ? undefined : nextTurn(conversation);
-        if (cut || plan) {
-          await this.#runTurn(conversation, plan);
-          serving.changed = true;
-        }
+        const errand = cut ? undefined : conversation.errands.shift();
+        if (errand) await errand();
+        const plan = cut || errand ? undefined : nextTurn(conversation);
+        if (cut || plan) await this.#runTurn(conversation, plan);
+        if (cut || plan || errand) serving.changed = true;
         await conversation.journal.commit();
         if (turns % TURNS_BETWEEN_YIELDS === 0) await nextTick();
       }
@@ -115,6 +115,16 @@ function judge(conversation: Conversation, wake: Wake): 'run' | 'wait' | DropRea
     }
   }
   return 'run';
+}
+
+/** Judges now, due or not, each wake whose write has been placed. */
+export function dropDoneWakes(conversation: Conversation, except?: ReadonlySet<string>): void {
+  const { wakes, watermarks } = conversation;
+  for (const [id, position] of [...wakes.placed]) {
+    const wake = except?.has(id) ? undefined : wakes.get(id);
+    const done = wake?.readsDeferredWrite && deferredWriteDone(wake.readsDeferredWrite, position, watermarks);
+    if (wake && done) dropWake(conversation, wake, done);
+  }
 }
 
 export function dropWake(conversation: Conversation, wake: Wake, reason: DropReason): void {

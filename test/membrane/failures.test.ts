@@ -34,7 +34,7 @@ describe.each(providers)('%s', (provider) => {
     [{ status: 404 }, PERMANENT],
     [
       { status: 400, type: 'invalid_request_error', message: 'prompt is too long: 9 tokens > 8 maximum' },
-      { ...NEITHER, message: expect.stringContaining('contextTokens') },
+      { ...NEITHER, objection: 'too-long' },
     ],
   ])('marks %j', async (error, marks) => {
     const { failure } = await connect(provider, [{ error }]);

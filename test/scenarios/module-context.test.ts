@@ -6,7 +6,12 @@ const count = (text, part) => text.split(part).length - 1;
 async function weather(script = [], options = {}) {
   const gatherContext = vi.fn(() => 'Sunny.');
   const modules = [{ name: 'weather', gatherContext }];
-  const w = await world(script, { modules, fallback: 'Fine.', agent: { contextTokens: 4000 }, ...options });
+  const w = await world(script, {
+    modules,
+    fallback: 'Fine.',
+    agent: { contextTokens: 4000, compaction: false },
+    ...options,
+  });
   const turn = (text = 'Hello?') => w.say('general', text).then(w.idle);
   const moveWindow = async () => {
     const moves = w.events('context:changed').length;

@@ -20,7 +20,11 @@ const dump = tool({
 });
 
 const small = (script, options) =>
-  world(script, { tools: [dump], agent: { contextTokens: WINDOW }, ...options });
+  world(script, {
+    tools: [dump],
+    ...options,
+    agent: { contextTokens: WINDOW, compaction: false, ...options?.agent },
+  });
 
 describe('requests that providers accept', () => {
   test('the prompt and tools keep their bytes, and each request begins with the one before', async () => {

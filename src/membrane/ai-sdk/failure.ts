@@ -21,7 +21,7 @@ interface Kind {
   statuses?: number[];
   codes?: RegExp;
   words?: RegExp;
-  mark?: 'permanent' | 'retryable';
+  mark?: 'permanent' | 'retryable' | 'too-long';
   says: string;
 }
 
@@ -61,7 +61,8 @@ const KINDS: Kind[] = [
     statuses: [413],
     codes: /context_length|context_size|request_too_large/,
     words: /prompt is too long|maximum context length/i,
-    says: "the request is too large for the model. Lower the agent's contextTokens",
+    mark: 'too-long',
+    says: 'the request is too large for the model',
   },
   {
     codes:
@@ -87,6 +88,7 @@ export function membraneError(model: AiSdkModel, error: unknown): MembraneError 
   return new MembraneError(`${request} failed${details && ` [${details}]`}: ${kind.says}.`, {
     permanent: kind.mark === 'permanent',
     retryable: kind.mark === 'retryable',
+    objection: kind.mark === 'too-long' ? kind.mark : undefined,
     retryAfterMs: retryAfterMs(facts.headers),
     ...(kind !== BAD_KEY && facts.words && { cause: facts.words }),
   });

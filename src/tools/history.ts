@@ -1,0 +1,5 @@
+import type { Runnable } from './call.js';
+
+export function historyTools(): Runnable[] {
+  return [];
+}
