@@ -31,6 +31,18 @@ export interface Store {
   locate(scope: string, ids: readonly string[]): Promise<(WriteStatus | undefined)[]>;
   /** The rows from position `from` to position `to`, both included. */
   rows(scope: string, from: number, to: number): Promise<Row[]>;
+  /** A page of the writes that have no row of their own. */
+  writes(scope: string, query: WritesQuery): Promise<UnreadWrite[]>;
+  /** The writes with this id or message id, read or not, oldest first. By message id it may scan the scope. */
+  find(scope: string, by: { id: string } | { messageId: string }): Promise<FoundWrite[]>;
+
+  /**
+   * The rows and left-out writes whose `searchText` has every term of the query, newest first. It sees every commit
+   * that had resolved, and lets other work run while its index catches up. A text with no terms finds nothing.
+   */
+  search(scope: string, query: SearchQuery): Promise<Hit[]>;
+  /** Resolves once nothing that was erased, replaced, cleared or deleted can be read from the store's medium. */
+  purge(): Promise<void>;
 }
 
 export interface Fence {
@@ -50,6 +62,14 @@ export type Change =
    * that is not the next, or a write that is not unread, fails the commit.
    */
   | { op: 'append'; scope: string; row: Row }
+  /** Deletes a write, read or not. Its own row, if it has one, becomes a notice that says so. */
+  | { op: 'erase'; scope: string; id: string }
+  /** Puts `row` in place of the row at its position, if that is of the same kind. */
+  | { op: 'replace'; scope: string; row: Exclude<Row, { kind: 'write' | 'left-out' }> }
+  /** Deletes all that a scope has. Like `move`, it costs the same with any history. */
+  | { op: 'clear'; scope: string }
+  /** Gives a scope all that `from` has, in place of its own entries. It fails if the scope has a write or a row. */
+  | { op: 'move'; scope: string; from: string }
   | { op: 'put'; scope: string; kind: string; key: string; value: unknown; dueAt?: number }
   | { op: 'delete'; scope: string; kind: string; key: string };
 
@@ -85,4 +105,36 @@ export interface WriteStatus {
   /** Its own row, or the `left-out` row that stands for it. Absent while it is unread. */
   position?: number;
   fate?: Fate;
+}
+
+export interface WritesQuery {
+  /** The position of the `left-out` row that stands for them, or the inbox with all its lanes. */
+  at: number | 'unread';
+  order: 'oldest' | 'newest';
+  /** The `seq` that the page before ended with. */
+  past?: number | undefined;
+  limit: number;
+}
+
+export type FoundWrite = UnreadWrite & Pick<WriteStatus, 'position'>;
+
+export interface SearchQuery {
+  /** Text, never query syntax. */
+  text: string;
+  /** The lowest position to look at. */
+  from: number;
+  /** Only what lies before this, such as the last hit of the page before. */
+  before: Place;
+  limit: number;
+}
+
+/** A row, with a `seq` of 0, or one of the writes that a `left-out` row stands for. They sort by both fields. */
+export interface Place {
+  position: number;
+  seq: number;
+}
+
+export interface Hit extends Place {
+  /** Present for a write that was left out. */
+  write?: Write;
 }

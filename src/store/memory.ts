@@ -1,8 +1,25 @@
+import { setImmediate as breathe } from 'node:timers/promises';
 import { EarshotError } from '../core/errors.js';
 import type { Fate, Row, Write } from '../core/records.js';
-import type { Change, Entry, Fence, Store, Unread, UnreadQuery, WriteStatus } from '../core/store.js';
+import type {
+  Change,
+  Entry,
+  Fence,
+  FoundWrite,
+  Hit,
+  SearchQuery,
+  Store,
+  Unread,
+  UnreadQuery,
+  UnreadWrite,
+  WriteStatus,
+  WritesQuery,
+} from '../core/store.js';
+import { erasedRow } from './erased.js';
 import { Fences } from './fences.js';
-import { duplicateWrite, notNext, notOpen, notUnread } from './refusals.js';
+import { MemoryIndex } from './memory-index.js';
+import { countWhile, pageOf } from './paging.js';
+import { duplicateWrite, notEmpty, notNext, notOpen, notUnread } from './refusals.js';
 import { takeNewest, takeWeight } from './weight.js';
 
 /** A store that lasts as long as this object does, through any number of closes and opens. */
@@ -19,7 +36,7 @@ interface StoredWrite {
 }
 
 interface StoredEntry {
-  readonly scope: string;
+  readonly scope: Scope;
   /** Rises with the order in which keys were first put. A map's own order would not survive an undo. */
   readonly order: number;
   readonly value: unknown;
@@ -30,11 +47,35 @@ interface StoredEntry {
 type Queue = StoredWrite[];
 
 class Scope {
+  name: string;
   readonly writes = new Map<string, StoredWrite>();
   readonly direct = new Map<string, Queue>();
   readonly backlog = new Map<string, Queue>();
   readonly rows: Row[] = [];
   readonly kinds = new Map<string, Map<string, StoredEntry>>();
+  /** What each `left-out` row stands for, by its position. */
+  readonly leftOut = new Map<number, Queue>();
+  /** Made by the first search, and again after an erasure. */
+  index: MemoryIndex | undefined;
+
+  constructor(name: string) {
+    this.name = name;
+  }
+
+  *page({ at, ...query }: WritesQuery): Iterable<UnreadWrite> {
+    const queues =
+      at === 'unread' ? [...this.direct.values(), ...this.backlog.values()] : [this.leftOut.get(at) ?? []];
+    const { order, past, limit } = query;
+    const candidates = queues.flatMap((queue) => {
+      if (order === 'newest') {
+        const end = countThrough(queue, (past ?? Infinity) - 1);
+        return queue.slice(Math.max(0, end - limit), end);
+      }
+      const start = countThrough(queue, past ?? 0);
+      return queue.slice(start, start + limit);
+    });
+    for (const { seq, write } of pageOf(candidates, query)) yield { seq, write };
+  }
 }
 
 class MemoryStore implements Store {
@@ -109,7 +150,7 @@ class MemoryStore implements Store {
       else if (next === undefined || dueAt < next) next = dueAt;
     }
     due.sort(([a, aDue], [b, bDue]) => aDue - bDue || a.order - b.order);
-    const scopes = [...new Set(due.map(([entry]) => entry.scope))];
+    const scopes = [...new Set(due.map(([entry]) => entry.scope.name))];
     return next === undefined ? { scopes } : { scopes, next };
   }
 
@@ -148,6 +189,39 @@ class MemoryStore implements Store {
     return this.#read(scope)?.rows.slice(Math.max(from - 1, 0), Math.max(to, 0)) ?? [];
   }
 
+  async writes(scope: string, query: WritesQuery): Promise<UnreadWrite[]> {
+    return [...(this.#read(scope)?.page(query) ?? [])];
+  }
+
+  async find(scope: string, by: { id: string } | { messageId: string }): Promise<FoundWrite[]> {
+    const writes = this.#read(scope)?.writes ?? new Map<string, StoredWrite>();
+    const found =
+      'id' in by
+        ? [writes.get(by.id) ?? []].flat()
+        : [...writes.values()].filter(({ write }) => write.messageId === by.messageId);
+    return found
+      .sort((a, b) => a.seq - b.seq)
+      .map(({ seq, write, position }) =>
+        position === undefined ? { seq, write } : { seq, write, position },
+      );
+  }
+
+  async search(name: string, query: SearchQuery): Promise<Hit[]> {
+    for (; ; await breathe()) {
+      const scope = this.#read(name);
+      if (!scope) return [];
+      scope.index ??= new MemoryIndex({
+        rows: (from, to) => scope.rows.slice(from - 1, to),
+        writes: (page) => scope.page(page),
+      });
+      if (!scope.index.advance()) return scope.index.search(query);
+    }
+  }
+
+  async purge(): Promise<void> {
+    this.#checkOpen();
+  }
+
   #checkOpen(): void {
     if (!this.#isOpen) throw notOpen();
   }
@@ -157,8 +231,12 @@ class MemoryStore implements Store {
     return this.#scopes.get(scope);
   }
 
+  #make(name: string): Scope {
+    return this.#scopes.get(name) ?? insert(this.#scopes, name, new Scope(name));
+  }
+
   #apply(change: Change): void {
-    const scope = this.#scopes.get(change.scope) ?? insert(this.#scopes, change.scope, new Scope());
+    const scope = this.#make(change.scope);
     switch (change.op) {
       case 'accept':
         if (scope.writes.has(change.write.id)) throw duplicateWrite(change.scope, change.write.id);
@@ -172,6 +250,20 @@ class MemoryStore implements Store {
         break;
       case 'append':
         this.#append(scope, change.scope, change.row);
+        break;
+      case 'erase':
+        this.#erase(scope, change.id);
+        break;
+      case 'replace':
+        if (scope.rows[change.row.position - 1]?.kind === change.row.kind) this.#replace(scope, change.row);
+        break;
+      case 'clear':
+        this.#clear(scope);
+        break;
+      case 'move':
+        if (scope.writes.size + scope.rows.length > 0) throw notEmpty(change.scope);
+        this.#clear(scope);
+        this.#rename(this.#make(change.from), change.scope);
         break;
       case 'put':
       case 'delete':
@@ -208,6 +300,50 @@ class MemoryStore implements Store {
     });
   }
 
+  #erase(scope: Scope, id: string): void {
+    this.#withdraw(scope, id);
+    const stored = scope.writes.get(id);
+    const row = stored?.position && scope.rows[stored.position - 1];
+    if (!row) return;
+    scope.writes.delete(id);
+    this.#undo.push(() => scope.writes.set(id, stored));
+    const others = scope.leftOut.get(row.position);
+    if (!others) {
+      this.#replace(scope, erasedRow(row));
+      return;
+    }
+    scope.index = undefined;
+    scope.leftOut.set(row.position, others.toSpliced(others.indexOf(stored), 1));
+    this.#undo.push(() => scope.leftOut.set(row.position, others));
+  }
+
+  #replace(scope: Scope, row: Row): void {
+    const old = scope.rows.splice(row.position - 1, 1, row);
+    scope.index = undefined;
+    this.#undo.push(() => scope.rows.splice(row.position - 1, 1, ...old));
+  }
+
+  #clear(scope: Scope): void {
+    const timed = [...this.#timed].filter(([entry]) => entry.scope === scope);
+    for (const [entry] of timed) this.#timed.delete(entry);
+    this.#scopes.delete(scope.name);
+    this.#undo.push(() => {
+      this.#scopes.set(scope.name, scope);
+      for (const [entry, dueAt] of timed) this.#timed.set(entry, dueAt);
+    });
+  }
+
+  #rename(scope: Scope, name: string): void {
+    const old = scope.name;
+    const call = (next: string) => {
+      this.#scopes.delete(scope.name);
+      scope.name = next;
+      this.#scopes.set(next, scope);
+    };
+    call(name);
+    this.#undo.push(() => call(old));
+  }
+
   #setFate(scope: Scope, id: string, fate: Fate): void {
     const stored = scope.writes.get(id);
     if (!stored) return;
@@ -226,7 +362,12 @@ class MemoryStore implements Store {
       if (!stored || stored.position !== undefined) throw notUnread(name, row.write.id);
       this.#place(scope, stored, next);
     } else if (row.kind === 'left-out') {
-      for (const lane of row.lanes) this.#leaveOut(scope, lane, row.through, next);
+      const writes = row.lanes.flatMap((lane) => this.#leaveOut(scope, lane, row.through, next));
+      scope.leftOut.set(
+        next,
+        writes.sort((a, b) => a.seq - b.seq),
+      );
+      this.#undo.push(() => scope.leftOut.delete(next));
     }
     scope.rows.push(row);
     this.#undo.push(() => scope.rows.pop());
@@ -241,9 +382,9 @@ class MemoryStore implements Store {
     });
   }
 
-  #leaveOut(scope: Scope, lane: string, through: number, position: number): void {
+  #leaveOut(scope: Scope, lane: string, through: number, position: number): Queue {
     const queue = scope.backlog.get(lane);
-    if (!queue) return;
+    if (!queue) return [];
     const leftOut = queue.splice(0, countThrough(queue, through));
     if (queue.length === 0) scope.backlog.delete(lane);
     for (const stored of leftOut) stored.position = position;
@@ -251,6 +392,7 @@ class MemoryStore implements Store {
       for (const stored of leftOut) stored.position = undefined;
       scope.backlog.set(lane, leftOut.concat(scope.backlog.get(lane) ?? []));
     });
+    return leftOut;
   }
 
   #changeEntry(scope: Scope, change: Extract<Change, { op: 'put' | 'delete' }>): void {
@@ -259,9 +401,7 @@ class MemoryStore implements Store {
     const before = entries.get(key);
     const order = before?.order ?? ++this.#lastOrder;
     const after =
-      change.op === 'put'
-        ? { scope: change.scope, order, value: change.value, dueAt: change.dueAt }
-        : undefined;
+      change.op === 'put' ? { scope, order, value: change.value, dueAt: change.dueAt } : undefined;
     this.#replaceEntry(entries, key, before, after);
     this.#undo.push(() => this.#replaceEntry(entries, key, after, before));
   }
@@ -296,14 +436,7 @@ function dequeue(scope: Scope, stored: StoredWrite): void {
 
 /** How many writes of the queue have a `seq` of at most `through`. */
 function countThrough(queue: Queue, through: number): number {
-  let low = 0;
-  let high = queue.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((queue[middle]?.seq ?? Infinity) <= through) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return countWhile(queue, ({ seq }) => seq <= through);
 }
 
 function* newestFirst(queue: Queue): Iterable<StoredWrite> {

@@ -19,6 +19,10 @@ export function notNext(scope: string, position: number, next: number): EarshotE
   return conflict(scope, `takes its next row at position ${next}, not ${position}`);
 }
 
+export function notEmpty(scope: string): EarshotError {
+  return conflict(scope, 'is not empty');
+}
+
 function conflict(scope: string, what: string): EarshotError {
   return new EarshotError(
     'store-failed',

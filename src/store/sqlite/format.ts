@@ -7,13 +7,16 @@ export const FORMAT_VERSION = 1;
  * and an escape keeps it distinct. Large values live only in rowid tables, where a search never reads them.
  */
 export const SCHEMA = {
+  // Other tables know a scope by its `id`. One with no name was cleared, and what it had waits to be swept away.
+  scopes: 'CREATE TABLE scopes (id INTEGER PRIMARY KEY, name TEXT UNIQUE) STRICT',
+
   // A write's content, apart from all that changes. A withdrawn write leaves NULL, so its seq is never reused.
   bodies: 'CREATE TABLE bodies (seq INTEGER PRIMARY KEY, json TEXT) STRICT',
 
   // `position` is that of the write's own row. One that was left out keeps NULL: see `left_out`.
   writes: `CREATE TABLE writes (
-    scope TEXT NOT NULL, id TEXT NOT NULL, seq INTEGER NOT NULL, lane TEXT NOT NULL, backlog INTEGER NOT NULL,
-    position INTEGER, fate TEXT,
+    scope INTEGER NOT NULL, id TEXT NOT NULL, seq INTEGER NOT NULL, lane TEXT NOT NULL, backlog INTEGER NOT NULL,
+    position INTEGER, fate TEXT, message TEXT,
     PRIMARY KEY (scope, id)
   ) STRICT, WITHOUT ROWID`,
   // `position` is always NULL here, but without it SQLite visits the table for each write that it counts.
@@ -21,21 +24,31 @@ export const SCHEMA = {
 
   // A range of a lane's backlog, from the range before it up to `through`. The unread backlog lies above the last.
   left_out: `CREATE TABLE left_out (
-    scope TEXT NOT NULL, lane TEXT NOT NULL, through INTEGER NOT NULL, position INTEGER NOT NULL,
+    scope INTEGER NOT NULL, lane TEXT NOT NULL, through INTEGER NOT NULL, position INTEGER NOT NULL,
     PRIMARY KEY (scope, lane, through)
   ) STRICT, WITHOUT ROWID`,
+  ranges: 'CREATE INDEX ranges ON left_out (scope, position)',
 
   // A `write` row is stored without its write, and `seq` points at the body.
   timeline: `CREATE TABLE timeline (
-    id INTEGER PRIMARY KEY, scope TEXT NOT NULL, position INTEGER NOT NULL, seq INTEGER, json TEXT NOT NULL
+    id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, position INTEGER NOT NULL, seq INTEGER, json TEXT NOT NULL
   ) STRICT`,
   positions: 'CREATE UNIQUE INDEX positions ON timeline (scope, position)',
 
   // `id` gives the order in which keys were first put.
   entries: `CREATE TABLE entries (
-    id INTEGER PRIMARY KEY, scope TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, due REAL,
+    id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, due REAL,
     json TEXT NOT NULL
   ) STRICT`,
   keys: 'CREATE UNIQUE INDEX keys ON entries (scope, kind, key)',
   timed: 'CREATE INDEX timed ON entries (due) WHERE due IS NOT NULL',
+
+  // The places that are indexed, with no gaps. In a scope `id` rises with the place, so the last is its cursor.
+  documents: `CREATE TABLE documents (
+    id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, position INTEGER NOT NULL, seq INTEGER NOT NULL
+  ) STRICT`,
+  places: 'CREATE UNIQUE INDEX places ON documents (scope, position, seq)',
+  // Each term begins with its scope's id, so that a search never meets another scope's documents.
+  terms: `CREATE VIRTUAL TABLE terms USING fts5 (text, content = '', detail = none, columnsize = 0, tokenize = ascii);
+    INSERT INTO terms (terms, rank) VALUES ('secure-delete', 1)`,
 };

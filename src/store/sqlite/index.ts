@@ -1,9 +1,23 @@
 import { resolve } from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import type { Database } from 'better-sqlite3';
 import { EarshotError } from '../../core/errors.js';
 import type { Row } from '../../core/records.js';
-import type { Change, Entry, Fence, Store, Unread, UnreadQuery, WriteStatus } from '../../core/store.js';
+import type {
+  Change,
+  Entry,
+  Fence,
+  FoundWrite,
+  Hit,
+  SearchQuery,
+  Store,
+  Unread,
+  UnreadQuery,
+  UnreadWrite,
+  WriteStatus,
+  WritesQuery,
+} from '../../core/store.js';
 import { Fences } from '../fences.js';
 import { notOpen } from '../refusals.js';
 import { prepareDatabase } from './database.js';
@@ -18,6 +32,9 @@ export interface SqliteStoreOptions {
 }
 
 const SYNCHRONOUS = { process: 'NORMAL', 'power-loss': 'FULL' };
+
+/** How long no commit must have come before a slice of indexing or sweeping runs unasked. */
+const QUIET_MS = 200;
 
 /** A store in `folder`, which is made if it is missing. Nothing is touched until `open`. */
 export function sqliteStore(folder: string, options: SqliteStoreOptions = {}): Store {
@@ -39,10 +56,20 @@ function invalid(what: string, fix: string): EarshotError {
   return new EarshotError('invalid-option', `${what}, so no store was made. ${fix}`);
 }
 
+/** The log keeps old versions of pages. Waiting for a reader to let go of it would stall the event loop. */
+function emptyLog(db: Database): boolean {
+  const patience = db.pragma('busy_timeout', { simple: true });
+  db.pragma('busy_timeout = 0');
+  const busy = db.pragma('wal_checkpoint(TRUNCATE)', { simple: true });
+  db.pragma(`busy_timeout = ${patience}`);
+  return !busy;
+}
+
 interface Connection {
   readonly lock: Database;
   readonly db: Database;
   readonly tables: Tables;
+  readonly quiet: NodeJS.Timeout;
   /** Damage that showed after opening. Reads go on, but nothing more is written into such a file. */
   damage?: EarshotError;
 }
@@ -73,7 +100,10 @@ class SqliteStore implements Store {
       db.pragma(`synchronous = ${this.#synchronous}`);
       // On macOS, only this kind of sync reaches the disk itself.
       db.pragma(`fullfsync = ${this.#synchronous === 'FULL'}`);
-      this.#connection = { lock, db, tables: new Tables(db) };
+      // Always, since by the time that text is erased, the pages that held its earlier copies are long free.
+      db.pragma('secure_delete = ON');
+      const tables = new Tables(db);
+      this.#connection = { lock, db, tables, quiet: setTimeout(() => this.#tidy(), QUIET_MS).unref() };
     } catch (error) {
       db?.close();
       lock?.close();
@@ -87,6 +117,7 @@ class SqliteStore implements Store {
     const connection = this.#connection;
     this.#connection = undefined;
     this.#fences.releaseAll();
+    clearTimeout(connection?.quiet);
     connection?.db.close();
     connection?.lock.close();
   }
@@ -100,10 +131,10 @@ class SqliteStore implements Store {
   }
 
   async commit(changes: readonly Change[], fence?: Fence): Promise<void> {
-    this.#use(({ tables, damage }) => {
-      if (damage) throw damage;
+    this.#change(({ tables, quiet }) => {
       this.#fences.check(fence);
       tables.commit(changes);
+      quiet.refresh();
     });
   }
 
@@ -129,6 +160,57 @@ class SqliteStore implements Store {
 
   async rows(scope: string, from: number, to: number): Promise<Row[]> {
     return this.#use(({ tables }) => tables.rows(scope, from, to));
+  }
+
+  async writes(scope: string, query: WritesQuery): Promise<UnreadWrite[]> {
+    return this.#use(({ tables }) => tables.writes(scope, query));
+  }
+
+  async find(scope: string, by: { id: string } | { messageId: string }): Promise<FoundWrite[]> {
+    const ids = 'id' in by ? [by.id] : await this.#idsOf(scope, by.messageId);
+    return this.#use(({ tables }) => ids.flatMap((id) => tables.find(scope, id))).sort(
+      (a, b) => a.seq - b.seq,
+    );
+  }
+
+  async search(scope: string, query: SearchQuery): Promise<Hit[]> {
+    for (; ; await breathe()) {
+      const hits = this.#change(({ tables }) => tables.search(scope, query));
+      if (hits) return hits;
+    }
+  }
+
+  async purge(): Promise<void> {
+    while (this.#change(({ tables }) => tables.sweep())) await breathe();
+    if (this.#change(({ db }) => emptyLog(db))) return;
+    throw new EarshotError(
+      'store-failed',
+      `What was erased is gone from the store in ${this.#folder}, but not yet from the bytes of its files, ` +
+        'because another program is reading them. Erase it again once that has finished.',
+    );
+  }
+
+  async #idsOf(scope: string, messageId: string): Promise<string[]> {
+    const found: string[] = [];
+    for (let after = ''; ; await breathe()) {
+      const { ids, next } = this.#use(({ tables }) => tables.scan(scope, messageId, after));
+      found.push(...ids);
+      if (next === undefined) return found;
+      after = next;
+    }
+  }
+
+  #tidy(): void {
+    try {
+      this.#change(({ tables, quiet }) => tables.tidy() && quiet.refresh());
+    } catch {
+      // Nobody waits for this. The search or purge that needs the work meets the same error, and reports it.
+    }
+  }
+
+  #change<T>(work: (connection: Connection) => T): T {
+    if (this.#connection?.damage) throw this.#connection.damage;
+    return this.#use(work);
   }
 
   #use<T>(work: (connection: Connection) => T): T {

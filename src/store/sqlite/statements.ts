@@ -15,8 +15,16 @@ const backlog = (lane: string) =>
 const INBOX = 'writes INDEXED BY inbox';
 
 interface Lane {
-  scope: Json;
+  scope: number;
   lane: Json;
+}
+
+/** The writes of one queue of a lane that have no row, and whose `seq` is in a range. */
+export interface Run {
+  lane: Json;
+  backlog: number;
+  above: number;
+  through: number;
 }
 
 /** The driver's own name for this type cannot be written in a declaration file. */
@@ -27,29 +35,44 @@ type Prepared<In extends unknown[], Out = unknown> = Pick<
 
 export type Statements = ReturnType<typeof prepareStatements>;
 
-export function prepareStatements(db: Database) {
+/** Prepares statements by the shape of what they return. */
+export function preparing(db: Database) {
   const change = <In extends unknown[]>(sql: string): Prepared<In> => db.prepare<In>(sql);
   const column = <In extends unknown[], Out>(sql: string): Prepared<In, Out> =>
     db.prepare<In, Out>(sql).pluck();
   const tuples = <In extends unknown[], Out extends unknown[]>(sql: string): Prepared<In, Out> =>
     db.prepare<In, Out>(sql).raw();
+  return { change, column, tuples };
+}
+
+export function prepareStatements(db: Database) {
+  const { change, column, tuples } = preparing(db);
+  const run = (order: string) =>
+    column<[Run & { scope: number; limit: number }], number>(`
+      SELECT seq FROM ${INBOX}
+      WHERE scope = :scope AND lane = :lane AND backlog = :backlog AND position IS NULL
+        AND seq > :above AND seq <= :through
+      ORDER BY seq ${order} LIMIT :limit`);
 
   return {
+    body: column<[seq: number], Json | null>('SELECT json FROM bodies WHERE seq = ?'),
     addBody: change<[json: Json]>('INSERT INTO bodies (json) VALUES (?)'),
     clearBody: change<[seq: number]>('UPDATE bodies SET json = NULL WHERE seq = ?'),
     lastSeq: column<[], number | null>('SELECT max(seq) FROM bodies'),
 
-    addWrite: change<[scope: Json, id: Json, seq: number | bigint, lane: Json, backlog: number]>(
-      'INSERT INTO writes (scope, id, seq, lane, backlog) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING',
+    addWrite: change<
+      [scope: number, id: Json, seq: number | bigint, lane: Json, backlog: number, message: Json | null]
+    >(
+      'INSERT INTO writes (scope, id, seq, lane, backlog, message) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING',
     ),
-    deleteWrite: change<[scope: Json, id: Json]>('DELETE FROM writes WHERE scope = ? AND id = ?'),
-    setPosition: change<[position: number, scope: Json, id: Json]>(
+    deleteWrite: change<[scope: number, id: Json]>('DELETE FROM writes WHERE scope = ? AND id = ?'),
+    setPosition: change<[position: number, scope: number, id: Json]>(
       'UPDATE writes SET position = ? WHERE scope = ? AND id = ?',
     ),
-    setFate: change<[fate: Json, scope: Json, id: Json]>(
+    setFate: change<[fate: Json, scope: number, id: Json]>(
       'UPDATE writes SET fate = ? WHERE scope = ? AND id = ?',
     ),
-    status: tuples<[scope: Json, id: Json], [seq: number, position: number | null, fate: Json | null]>(`
+    status: tuples<[scope: number, id: Json], [seq: number, position: number | null, fate: Json | null]>(`
       SELECT seq, coalesce(position, (
         SELECT position FROM left_out
         WHERE w.backlog AND scope = w.scope AND lane = w.lane AND through >= w.seq ORDER BY through LIMIT 1
@@ -57,7 +80,7 @@ export function prepareStatements(db: Database) {
       FROM writes AS w WHERE scope = ? AND id = ?`),
 
     /** Which of the lanes have anything unread. It is all that an empty inbox costs. */
-    occupied: tuples<[{ scope: Json; lanes: Json }], [lane: Json, direct: number, backlog: number]>(`
+    occupied: tuples<[{ scope: number; lanes: Json }], [lane: Json, direct: number, backlog: number]>(`
       SELECT lanes.value,
         EXISTS (SELECT 1 FROM ${INBOX} WHERE ${direct('lanes.value')}),
         EXISTS (SELECT 1 FROM ${INBOX} WHERE ${backlog('lanes.value')})
@@ -73,28 +96,51 @@ export function prepareStatements(db: Database) {
       INSERT INTO left_out (scope, lane, through, position)
       SELECT :scope, :lane, :through, :position WHERE :through > ${cursor(':scope', ':lane')}`),
 
-    lastPosition: column<[scope: Json], number | null>('SELECT max(position) FROM timeline WHERE scope = ?'),
-    addRow: change<[scope: Json, position: number, seq: number | null, json: Json]>(
+    oldest: run('ASC'),
+    newest: run('DESC'),
+    leftOutAt: tuples<[scope: number, position: number], [lane: Json, above: number, through: number]>(`
+      SELECT lane, coalesce((
+        SELECT max(through) FROM left_out WHERE scope = l.scope AND lane = l.lane AND through < l.through
+      ), 0), through
+      FROM left_out AS l INDEXED BY ranges WHERE scope = ? AND position = ?`),
+    nextLane: tuples<[Lane], [lane: Json, cursor: number]>(`
+      SELECT lane, ${cursor(':scope', 'writes.lane')} FROM ${INBOX}
+      WHERE scope = :scope AND lane > :lane AND position IS NULL ORDER BY lane LIMIT 1`),
+    /** Message ids have no index, which every intake would pay for. They are scanned, a stretch at a time. */
+    stretch: tuples<[{ scope: number; after: Json; message: Json }], [last: Json | null, found: Json]>(`
+      SELECT max(id), json_group_array(id) FILTER (WHERE message = :message)
+      FROM (SELECT id, message FROM writes WHERE scope = :scope AND id > :after ORDER BY id LIMIT 20000)`),
+    hasHistory: column<[{ scope: number }], number>(`
+      SELECT EXISTS (SELECT 1 FROM writes WHERE scope = :scope) OR EXISTS (SELECT 1 FROM timeline WHERE scope = :scope)`),
+
+    lastPosition: column<[scope: number], number | null>(
+      'SELECT max(position) FROM timeline WHERE scope = ?',
+    ),
+    addRow: change<[scope: number, position: number, seq: number | null, json: Json]>(
       'INSERT INTO timeline (scope, position, seq, json) VALUES (?, ?, ?, ?)',
     ),
-    rows: tuples<[scope: Json, from: number, to: number], [row: Json, write: Json | null]>(`
+    replaceRow: change<[json: Json, scope: number, position: number]>(
+      'UPDATE timeline SET seq = NULL, json = ? WHERE scope = ? AND position = ?',
+    ),
+    rows: tuples<[scope: number, from: number, to: number], [row: Json, write: Json | null]>(`
       SELECT timeline.json, bodies.json FROM timeline LEFT JOIN bodies USING (seq)
       WHERE scope = ? AND position BETWEEN ? AND ? ORDER BY position`),
 
-    put: change<[scope: Json, kind: Json, key: Json, due: number | null, value: Json]>(`
+    put: change<[scope: number, kind: Json, key: Json, due: number | null, value: Json]>(`
       INSERT INTO entries (scope, kind, key, due, json) VALUES (?, ?, ?, ?, ?)
       ON CONFLICT (scope, kind, key) DO UPDATE SET due = excluded.due, json = excluded.json`),
-    deleteEntry: change<[scope: Json, kind: Json, key: Json]>(
+    deleteEntry: change<[scope: number, kind: Json, key: Json]>(
       'DELETE FROM entries WHERE scope = ? AND kind = ? AND key = ?',
     ),
-    entries: tuples<[scope: Json, kind: Json], [key: Json, value: Json]>(
+    entries: tuples<[scope: number, kind: Json], [key: Json, value: Json]>(
       'SELECT key, json FROM entries WHERE scope = ? AND kind = ? ORDER BY id',
     ),
-    value: column<[scope: Json, kind: Json, key: Json], Json>(
+    value: column<[scope: number, kind: Json, key: Json], Json>(
       'SELECT json FROM entries WHERE scope = ? AND kind = ? AND key = ?',
     ),
     dueScopes: column<[now: number], Json>(
-      'SELECT scope FROM entries INDEXED BY timed WHERE due <= ? ORDER BY due, id',
+      `SELECT name FROM entries INDEXED BY timed CROSS JOIN scopes ON scopes.id = scope
+      WHERE due <= ? ORDER BY due, entries.id`,
     ),
     nextDue: column<[now: number], number>(
       'SELECT due FROM entries INDEXED BY timed WHERE due > ? ORDER BY due LIMIT 1',

@@ -1,35 +1,65 @@
 import type { Database } from 'better-sqlite3';
 import type { Row, Write } from '../../core/records.js';
-import type { Change, Entry, Unread, UnreadQuery, WriteStatus } from '../../core/store.js';
-import { duplicateWrite, notNext, notUnread } from '../refusals.js';
+import type {
+  Change,
+  Entry,
+  FoundWrite,
+  Hit,
+  SearchQuery,
+  Unread,
+  UnreadQuery,
+  UnreadWrite,
+  WriteStatus,
+  WritesQuery,
+} from '../../core/store.js';
+import { erasedRow } from '../erased.js';
+import { duplicateWrite, notEmpty, notNext, notUnread } from '../refusals.js';
 import { takeNewest, takeWeight } from '../weight.js';
+import { History } from './history.js';
+import { Scopes } from './scopes.js';
+import { SearchIndex } from './search-index.js';
 import { type Json, prepareStatements, type Statements } from './statements.js';
 
 const json = (value: unknown): Json => JSON.stringify(value);
 
 /** The reads and changes of a store, on an open database. */
 export class Tables {
-  readonly commit: (changes: readonly Change[]) => void;
+  readonly #commit: (changes: readonly Change[]) => void;
   readonly #sql: Statements;
+  readonly #scopes: Scopes;
+  readonly #history: History;
+  readonly #index: SearchIndex;
 
   constructor(db: Database) {
     this.#sql = prepareStatements(db);
-    this.commit = db.transaction((changes: readonly Change[]) => {
+    this.#scopes = new Scopes(db);
+    this.#history = new History(this.#sql);
+    this.#index = new SearchIndex(db, this.#history);
+    this.#commit = db.transaction((changes: readonly Change[]) => {
       for (const change of changes) this.#apply(change);
     });
+  }
+
+  commit(changes: readonly Change[]): void {
+    try {
+      this.#commit(changes);
+    } catch (error) {
+      this.#scopes.forget();
+      throw error;
+    }
   }
 
   entries(scope: string, kinds: readonly string[]): Entry[] {
     return kinds.flatMap((kind) =>
       this.#sql.entries
-        .all(json(scope), json(kind))
+        .all(this.#scopes.idOf(scope), json(kind))
         .map(([key, value]) => ({ kind, key: JSON.parse(key), value: JSON.parse(value) })),
     );
   }
 
   lookup(scope: string, kind: string, keys: readonly string[]): unknown[] {
     return keys.map((key) => {
-      const value = this.#sql.value.get(json(scope), json(kind), json(key));
+      const value = this.#sql.value.get(this.#scopes.idOf(scope), json(kind), json(key));
       return value === undefined ? undefined : JSON.parse(value);
     });
   }
@@ -42,7 +72,7 @@ export class Tables {
 
   unread(name: string, query: UnreadQuery): Unread {
     const sql = this.#sql;
-    const scope = json(name);
+    const scope = this.#scopes.idOf(name);
     const direct = [];
     const backlog = [];
     let backlogCount = 0;
@@ -62,7 +92,7 @@ export class Tables {
 
   locate(scope: string, ids: readonly string[]): (WriteStatus | undefined)[] {
     return ids.map((id) => {
-      const found = this.#sql.status.get(json(scope), json(id));
+      const found = this.#sql.status.get(this.#scopes.idOf(scope), json(id));
       if (!found) return undefined;
       const [, position, fate] = found;
       const status: WriteStatus = {};
@@ -73,21 +103,57 @@ export class Tables {
   }
 
   rows(scope: string, from: number, to: number): Row[] {
-    return this.#sql.rows
-      .all(json(scope), from, to)
-      .map(([row, write]) =>
-        write === null ? JSON.parse(row) : { ...JSON.parse(row), write: JSON.parse(write) },
-      );
+    return [...this.#history.rows(this.#scopes.idOf(scope), from, to)];
+  }
+
+  writes(scope: string, query: WritesQuery): UnreadWrite[] {
+    return [...this.#history.writes(this.#scopes.idOf(scope), query)];
+  }
+
+  find(scope: string, id: string): FoundWrite[] {
+    const [seq, position = null] = this.#sql.status.get(this.#scopes.idOf(scope), json(id)) ?? [];
+    const write = seq !== undefined && this.#history.write(seq);
+    if (!write) return [];
+    return [position === null ? { seq, write } : { seq, write, position }];
+  }
+
+  /** Looks for a message id in the stretch of writes `after` the last. `next` is absent at the end. */
+  scan(scope: string, messageId: string, after: Json): { ids: string[]; next: Json | undefined } {
+    const query = { scope: this.#scopes.idOf(scope), after, message: json(messageId) };
+    const [last, found = '[]'] = this.#sql.stretch.get(query) ?? [];
+    const ids: Json[] = JSON.parse(found);
+    return { ids: ids.map((id) => JSON.parse(id)), next: last ?? undefined };
+  }
+
+  /** Indexes one more slice of the scope, and searches if that was the last. */
+  search(name: string, query: SearchQuery): Hit[] | undefined {
+    const scope = this.#scopes.idOf(name);
+    return this.#index.advance(scope) ? undefined : this.#index.search(scope, query);
+  }
+
+  /** Removes one slice of what cleared scopes had. Returns whether there was any. */
+  sweep(): boolean {
+    const scope = this.#scopes.cleared();
+    if (scope === undefined) return false;
+    // A document is taken out of the index by its text, so the index goes first.
+    if (!this.#index.sweep(scope)) this.#scopes.sweep(scope);
+    return true;
+  }
+
+  /** Does one slice of the work that commits put off. Returns whether there was any. */
+  tidy(): boolean {
+    return this.sweep() || this.#index.advanceAny();
   }
 
   #apply(change: Change): void {
     const sql = this.#sql;
-    const scope = json(change.scope);
+    const scope = this.#scopes.make(change.scope);
     switch (change.op) {
       case 'accept': {
-        const { id, lane, backlog } = change.write;
+        const { id, lane, backlog, messageId } = change.write;
+        const message = messageId === undefined ? null : json(messageId);
         const seq = sql.addBody.run(json(change.write)).lastInsertRowid;
-        const added = sql.addWrite.run(scope, json(id), seq, json(lane), backlog ? 1 : 0).changes;
+        const added = sql.addWrite.run(scope, json(id), seq, json(lane), backlog ? 1 : 0, message).changes;
         if (!added) throw duplicateWrite(change.scope, id);
         break;
       }
@@ -102,7 +168,23 @@ export class Tables {
         sql.setFate.run(json(change.fate), scope, json(change.id));
         break;
       case 'append':
-        this.#append(change.scope, change.row);
+        this.#append(scope, change.scope, change.row);
+        break;
+      case 'erase':
+        this.#erase(scope, json(change.id));
+        break;
+      case 'replace': {
+        const [old] = this.#history.rows(scope, change.row.position, change.row.position);
+        if (old?.kind === change.row.kind) this.#replace(scope, old, change.row);
+        break;
+      }
+      case 'clear':
+        this.#scopes.clear(scope);
+        break;
+      case 'move':
+        if (sql.hasHistory.get({ scope })) throw notEmpty(change.scope);
+        this.#scopes.clear(scope);
+        this.#scopes.rename(change.from, change.scope);
         break;
       case 'put':
         sql.put.run(scope, json(change.kind), json(change.key), change.dueAt ?? null, json(change.value));
@@ -113,11 +195,27 @@ export class Tables {
     }
   }
 
-  #append(name: string, row: Row): void {
+  #erase(scope: number, id: Json): void {
+    const [seq, position] = this.#sql.status.get(scope, id) ?? [];
+    if (seq === undefined) return;
+    const [row] = position ? this.#history.rows(scope, position, position) : [];
+    const write = this.#history.write(seq);
+    if (row?.kind === 'write') this.#replace(scope, row, erasedRow(row));
+    else if (row && write) this.#index.change(scope, { position: row.position, seq }, write);
+    this.#sql.deleteWrite.run(scope, id);
+    this.#sql.clearBody.run(seq);
+  }
+
+  #replace(scope: number, old: Row, row: Row): void {
+    this.#index.change(scope, { position: row.position, seq: 0 }, old, row);
+    this.#sql.replaceRow.run(json(row), scope, row.position);
+  }
+
+  #append(scope: number, name: string, row: Row): void {
     const sql = this.#sql;
-    const scope = json(name);
     const position = (sql.lastPosition.get(scope) ?? 0) + 1;
     if (row.position !== position) throw notNext(name, row.position, position);
+    this.#index.noteAppended(scope, row);
     if (row.kind === 'write') {
       const { write, ...rest } = row;
       const seq = this.#unreadSeq(scope, json(write.id));
@@ -134,14 +232,14 @@ export class Tables {
     sql.addRow.run(scope, position, null, json(row));
   }
 
-  #unreadSeq(scope: Json, id: Json): number | undefined {
+  #unreadSeq(scope: number, id: Json): number | undefined {
     const [seq, position] = this.#sql.status.get(scope, id) ?? [];
     return position === null ? seq : undefined;
   }
 }
 
 /** Lazy, so that lanes can share a statement and no body past the bound is loaded. */
-function* readLane(statement: Statements['oldestDirect' | 'newestBacklog'], scope: Json, lane: Json) {
+function* readLane(statement: Statements['oldestDirect' | 'newestBacklog'], scope: number, lane: Json) {
   for (const [seq, body] of statement.iterate({ scope, lane })) {
     const write: Write = JSON.parse(body);
     yield { seq, write, weight: write.weight };

@@ -1,0 +1,86 @@
+import type { Database } from 'better-sqlite3';
+import { type Json, preparing } from './statements.js';
+
+/** The id of a scope that has never had anything. No table has it. */
+const NONE = 0;
+const REMEMBERED = 2000;
+const SWEPT_AT_ONCE = 1000;
+
+function prepare(db: Database) {
+  const { change, column } = preparing(db);
+  const someOf = (table: string) => `DELETE FROM ${table} WHERE scope = ? LIMIT ${SWEPT_AT_ONCE}`;
+  return {
+    id: column<[name: Json], number>('SELECT id FROM scopes WHERE name = ?'),
+    add: change<[name: Json]>('INSERT INTO scopes (name) VALUES (?)'),
+    setName: change<[name: Json | null, id: number]>('UPDATE scopes SET name = ? WHERE id = ?'),
+    deleteTimed: change<[id: number]>('DELETE FROM entries WHERE scope = ? AND due IS NOT NULL'),
+    cleared: column<[], number>('SELECT id FROM scopes WHERE name IS NULL LIMIT 1'),
+    sweepWrites: column<[id: number], number>(
+      `DELETE FROM writes WHERE scope = ? RETURNING seq LIMIT ${SWEPT_AT_ONCE}`,
+    ),
+    /** The last body stays as NULL, so that its `seq` is not used again. */
+    deleteBody: change<[seq: number]>(
+      'DELETE FROM bodies WHERE seq = ? AND seq < (SELECT max(seq) FROM bodies)',
+    ),
+    clearBody: change<[seq: number]>('UPDATE bodies SET json = NULL WHERE seq = ?'),
+    sweepRest: [
+      someOf('timeline'),
+      someOf('left_out'),
+      someOf('entries'),
+      'DELETE FROM scopes WHERE id = ?',
+    ].map((sql) => change<[id: number]>(sql)),
+  };
+}
+
+/** The names of scopes. Clearing or moving one changes only its name, so it is atomic and quick at any size. */
+export class Scopes {
+  /** Deletes one slice of what a cleared scope had, and at last the scope. */
+  readonly sweep: (id: number) => void;
+  readonly #sql: ReturnType<typeof prepare>;
+  readonly #known = new Map<string, number>();
+
+  constructor(db: Database) {
+    const sql = prepare(db);
+    this.#sql = sql;
+    this.sweep = db.transaction((id: number) => {
+      const seqs = sql.sweepWrites.all(id);
+      for (const seq of seqs) if (!sql.deleteBody.run(seq).changes) sql.clearBody.run(seq);
+      if (seqs.length === 0) sql.sweepRest.some((statement) => statement.run(id).changes > 0);
+    });
+  }
+
+  idOf(name: string): number {
+    const known = this.#known.get(name);
+    if (known !== undefined) return known;
+    const id = this.#sql.id.get(JSON.stringify(name));
+    if (id === undefined) return NONE;
+    if (this.#known.size >= REMEMBERED) this.forget();
+    this.#known.set(name, id);
+    return id;
+  }
+
+  make(name: string): number {
+    return this.idOf(name) || Number(this.#sql.add.run(JSON.stringify(name)).lastInsertRowid);
+  }
+
+  clear(id: number): void {
+    this.#sql.setName.run(null, id);
+    this.#sql.deleteTimed.run(id);
+    this.forget();
+  }
+
+  rename(from: string, to: string): void {
+    this.#sql.setName.run(JSON.stringify(to), this.idOf(from));
+    this.forget();
+  }
+
+  /** A scope that waits to be swept. */
+  cleared(): number | undefined {
+    return this.#sql.cleared.get();
+  }
+
+  /** For when a name may have changed, as by a transaction that was rolled back. */
+  forget(): void {
+    this.#known.clear();
+  }
+}
