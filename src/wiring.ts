@@ -37,6 +37,7 @@ import { HostSchedules } from './operator/host-schedules.js';
 import { Supervisor } from './operator/supervisor.js';
 import type { FrameworkOptions } from './options.js';
 import { Schedules } from './schedules/schedules.js';
+import { Scripts } from './scripts/scripts.js';
 import { sqliteStore } from './store/sqlite/index.js';
 import { defaultLogger, logEvents } from './telemetry/log.js';
 import { catalogue, hostTools } from './tools/catalogue.js';
@@ -67,6 +68,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const agents = new Agents(options.agents.map((config) => new Agent(config, common)));
   const directory: Directory = new Directory(runtime, agents, {
     activated(conversation) {
+      scripts.resume(conversation);
       outbox.resume(conversation);
       conversation.changed();
     },
@@ -81,6 +83,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const outbox = new Outbox(rooms, servers, echoes, directory);
   const gate = createGate(options.gate, gateHooks({ runtime, agents, directory, rooms, shared }));
   const schedules = new Schedules(options.checks);
+  const scripts = new Scripts(runtime, (conversation, key) => outbox.forget(conversation, key));
   const scheduler = new WakeScheduler(directory, (conversation, plan) =>
     runTurn(turnParts, conversation, plan),
   );
@@ -91,8 +94,19 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const modules = new Modules(runtime, options.modules ?? [], moduleResponses(clock, agents, rooms, intake));
   const calling = new Calling<Conversation>();
   const ownTools = [...(options.tools ?? []), ...modules.all.flatMap((module) => module.tools ?? [])];
-  const toolParts = { agents, directory, rooms, servers, outbox, schedules, gate, calling };
-  const toolbox = new Toolbox(catalogue(toolParts, ownTools));
+  const toolParts = {
+    agents,
+    directory,
+    rooms,
+    servers,
+    outbox,
+    schedules,
+    gate,
+    calling,
+    scripts,
+    toolbox: () => toolbox,
+  };
+  const toolbox: Toolbox = new Toolbox(catalogue(toolParts, ownTools));
   const prompts = new Prompts(servers.all.length > 0);
   const compactor = new Compactor();
   const turnParts: TurnParts = {

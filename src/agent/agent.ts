@@ -7,8 +7,9 @@ import type { Membrane } from '../core/membrane.js';
 import type { Caller } from './asks.js';
 import type { SharedState } from './shared-state.js';
 
-/** The built-in tools with which a stranger could talk an agent into not listening. */
+/** The built-in tools with which a stranger could talk an agent into not listening, or into running code. */
 export const OPT_IN_TOOLS = [
+  'code_execution',
   'sleep',
   'tune_out',
   'channel_open',

@@ -20,6 +20,8 @@ import {
   type PendingBatch,
   type Post,
   type Refusals,
+  SCRIPT_KIND,
+  type ScriptRecord,
   type Tally,
   type TurnState,
   type WindowState,
@@ -39,6 +41,7 @@ export const LOADED_KINDS = [
   'post',
   'outcome',
   'tally',
+  SCRIPT_KIND,
   BATCH_KIND,
   'unsent',
   'counters',
@@ -80,6 +83,7 @@ export class Conversation {
   /** The outcomes of posts, until the tool calls that made them have reported them. */
   readonly outcomes: Table<Settled>;
   readonly tallies: Table<Tally>;
+  readonly scripts: Table<ScriptRecord>;
   /** The latest draft that bounced, which `{{unsent}}` stands for. */
   readonly unsent: Cell<Draft | undefined>;
   readonly counters: Cell<Counters>;
@@ -134,6 +138,7 @@ export class Conversation {
     this.posts = new Table(stored, 'post', atOnce);
     this.outcomes = new Table(stored, 'outcome');
     this.tallies = new Table(stored, 'tally');
+    this.scripts = new Table(stored, SCRIPT_KIND);
     this.unsent = new Cell<Draft | undefined>(stored, 'unsent', undefined);
     this.counters = new Cell<Counters>(stored, 'counters', { drafts: 0, bounces: 0 });
     this.failures = new Cell<Failures | undefined>(stored, 'failures', undefined);

@@ -87,6 +87,29 @@ export interface Tally {
   held: readonly string[];
 }
 
+export const SCRIPT_KIND = 'script';
+
+/** A script that is running, or was of late. It is stored before it starts. */
+export interface ScriptRecord {
+  id: string;
+  /** The key of the call that started it. */
+  key: string;
+  at: number;
+  /** The start of its code, quoted. */
+  title: string;
+  /** The turn that started it, and where its result wakes the agent. Absent for an operator's script. */
+  agent?: { turn: string; locus: Locus };
+  /** Absent while it runs. */
+  result?: ScriptResult;
+  /** The write that tells the agent of the result, if no call was waiting for it. */
+  report?: string;
+}
+
+export interface ScriptResult {
+  status: 'finished' | 'failed' | 'cancelled' | 'cut';
+  text: string;
+}
+
 export interface Failures {
   /** Failed turns in a row. */
   count: number;

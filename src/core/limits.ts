@@ -31,6 +31,23 @@ export const DEFAULT_LIMITS = {
   /** Schedules that an agent may set in one conversation, and how often one of them may fire. */
   schedules: 50,
   scheduleGapMs: 60_000,
+  /** Scripts that run at once in one conversation. */
+  scripts: 4,
+  /** Characters of a script's code, and of each of its output and its result. */
+  scriptChars: 100_000,
+  scriptOutputChars: 20_000,
+  /** A script's whole interpreter, which needs 16 MB to start. */
+  scriptMemoryBytes: 64 * 1024 * 1024,
+  scriptStackBytes: 1024 * 1024,
+  /** How long a script may compute, and how long it may last with its waits. */
+  scriptCpuMs: 10_000,
+  scriptMs: 60 * 60_000,
+  /** Tool calls and timers of one script. */
+  scriptCalls: 1000,
+  /** Characters of JSON in the input of one such call. */
+  scriptInputChars: 1_000_000,
+  /** How long `run` and `wait` wait, before they leave a script to the background. */
+  scriptWaitMs: 30_000,
   requestRetries: 5,
   postRetries: 5,
   /** Starts of one turn, past which a turn that crashes keep cutting is given up. */
@@ -49,6 +66,8 @@ export const DEFAULT_PROCESS_LIMITS = {
   eventDepth: 8,
   /** How long `stop` waits for tools and posts, and then again for servers. */
   stopMs: 2000,
+  /** Scripts that run at once, each in a thread. */
+  scriptThreads: 16,
   /** Idle conversations kept in memory. */
   idleConversations: 1000,
   idleMs: 10 * 60_000,

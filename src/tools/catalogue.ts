@@ -8,10 +8,12 @@ import type { Calling } from '../core/calling.js';
 import type { Tool } from '../core/tool.js';
 import type { EventGate } from '../gate/event-gate.js';
 import type { Schedules } from '../schedules/schedules.js';
+import type { Scripts } from '../scripts/scripts.js';
 import type { Runnable } from './call.js';
 import { channelList } from './channel-list.js';
 import { channelOpen } from './channel-open.js';
 import { channelPublish } from './channel-publish.js';
+import { codeExecution } from './code-execution.js';
 import { drafts } from './drafts.js';
 import { gateTools } from './gate-tools.js';
 import { historyTools } from './history.js';
@@ -21,6 +23,7 @@ import { SendTools } from './send-tool.js';
 import { Sending } from './sending.js';
 import { skipReply } from './skip-reply.js';
 import { sleep } from './sleep.js';
+import type { Toolbox } from './toolbox.js';
 import { tuneOut } from './tune-out.js';
 
 export interface ToolParts {
@@ -32,6 +35,9 @@ export interface ToolParts {
   schedules: Schedules;
   gate: EventGate | undefined;
   calling: Calling<Conversation>;
+  scripts: Scripts;
+  /** For the one tool that calls the others. */
+  toolbox(): Toolbox;
 }
 
 /** Every tool of a framework. `own` are those of the host and its modules. */
@@ -44,6 +50,7 @@ export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
     ...servers.all.flatMap(({ id, tools = [] }) => hostTools(parts, tools, id)),
   ];
   const optIn = [
+    codeExecution(parts.scripts, outbox, parts.toolbox),
     sleep(rooms, outbox, sending, directory),
     ...withChannels(
       tuneOut(rooms, directory),
