@@ -140,3 +140,28 @@ test('a post that a crash cut with its script bounces, and is not made again', a
   expect(w.requests[1].addedText).toContain('may have been delivered');
   expect(w.chat.attempts).toHaveLength(1);
 });
+
+test('a script that posts in the locus and then sleeps silences its round too', async () => {
+  const w = await scripting([
+    run(`${post('#general')} await tools.sleep({ seconds: 60 });`, { text: 'Beside.' }),
+  ]);
+  await w.say('general', 'Go.');
+  await w.idle();
+
+  expect(w.posts()).toEqual(['general: News.']);
+});
+
+test('a post that fails after its script was cancelled bounces', async () => {
+  const hold = new Latch();
+  const w = await scripting([background(post('#general')), skip(), skip(), skip()]);
+  w.chat.refuseNext({ hold });
+  await w.say('general', 'Go.');
+  await hold.reached;
+  await w.operate({ action: 'cancel' });
+  await w.settle();
+  hold.release();
+  await w.idle();
+
+  expect(w.requests[2].addedText).toContain('s1 was cancelled');
+  expect(w.requests[3].addedText).toContain('[bounce]');
+});

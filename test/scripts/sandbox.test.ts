@@ -188,3 +188,28 @@ test("a script's waits, its date and its life go by the clock", async () => {
     /ran for more than 150 s.*\nOutput:\n09:01\n09:02$/,
   );
 });
+
+test('a script can pass more through its memory than that holds', async () => {
+  const page = tool({ name: 'page', description: 'Some text.', run: () => 'x'.repeat(500_000) });
+  const w = await scripting([], { tools: [page], limits: { scriptMemoryBytes: 16 * 2 ** 20 } });
+  const result = await w.run(
+    'let n = 0; for (let i = 0; i < 40; i++) n += (await tools.page()).length; return n',
+  );
+
+  expect(returned(result)).toBe('20000000');
+});
+
+test('a script does not start until it is stored', async () => {
+  const w = await scripting();
+  const stored = new Latch();
+  w.beforeCommit = () => stored.wait();
+  const first = w.run('await tools.echo()');
+  await stored.reached;
+  w.beforeCommit = undefined;
+  // Time enough for the first to have made its call.
+  for (let times = 0; times < 10; times++) await w.run('1', { conversation: 'other' });
+  expect(w.events('tool:started').map(({ tool }) => tool)).not.toContain('echo');
+  stored.release();
+
+  expect((await first).text).toContain('1 tool call');
+});
