@@ -15,6 +15,7 @@ import { Branches } from './operator/branches.js';
 import { abortTurn, endSleep } from './operator/controls.js';
 import { checkConversation } from './operator/conversation-key.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
+import { History } from './operator/history.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
 import { compactNow, pin, unpin } from './operator/memory.js';
 import { callOutsideTurn, type PuppetOptions } from './operator/puppet.js';
@@ -29,6 +30,7 @@ export class AgentFramework {
   readonly gate: EventGate | undefined;
   readonly channels: ChannelRegistry;
   readonly branches: Branches;
+  readonly history: History;
   readonly #parts: Parts;
 
   /** Checks the options and opens the store. Nothing runs until `start`. */
@@ -47,6 +49,7 @@ export class AgentFramework {
     this.gate = this.#parts.gate;
     this.channels = this.#parts.registry;
     this.branches = new Branches(this.#parts);
+    this.history = new History(this.#parts);
   }
 
   /** Starts the servers and modules, and takes up whatever the store holds that is unfinished or due. */

@@ -41,6 +41,8 @@ export { xmlToolMembrane } from './membrane/xml/index.js';
 export type * from './modules/module.js';
 export type { Branches, BranchInfo, ForkOptions, UndoOptions } from './operator/branches.js';
 export type { EphemeralOptions } from './operator/ephemeral.js';
+export type { EraseMessageOptions, History, HistoryOptions } from './operator/history.js';
+export type { HistoryItem, HistoryPage } from './operator/history-pages.js';
 export type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
 export type { PuppetOptions } from './operator/puppet.js';
 export type { AgentView } from './operator/view.js';

@@ -2,10 +2,12 @@ import { Alarm } from '../core/clock.js';
 import { EarshotError, failure } from '../core/errors.js';
 import { backOff } from '../core/limits.js';
 import type { Runtime } from '../core/runtime.js';
+import type { Change } from '../core/store.js';
 import type { Agent } from './agent.js';
 import type { Agents } from './agents.js';
 import { Conversation, LOADED_KINDS, type Owner } from './conversation.js';
 import { parseScope, scopeOf } from './names.js';
+import type { Wake } from './wakes.js';
 import type { Watermarks } from './watermarks.js';
 
 export interface DirectoryHooks {
@@ -25,6 +27,8 @@ export class Directory {
   readonly #loading = new Map<string, Promise<Conversation>>();
   /** When each fell idle, longest idle first. */
   readonly #idle = new Map<Conversation, number>();
+  /** Conversations that were replaced while others still held them, with the wakes that they had then. */
+  readonly #replaced = new WeakMap<Conversation, Set<Wake>>();
   readonly #watched = new Map<string, WeakRef<{ watermarks: Watermarks }>>();
   readonly #unwatch = new FinalizationRegistry<string>((scope) => {
     if (!this.#watched.get(scope)?.deref()) this.#watched.delete(scope);
@@ -90,6 +94,24 @@ export class Directory {
     }
   }
 
+  /**
+   * Commits `changes` that a conversation's memory cannot follow, and loads it anew. No turn may be running. What
+   * waits on the old one gets `reason`, and nothing that it stages later is stored.
+   */
+  async replace(old: Conversation, reason: Error, changes: readonly Change[]): Promise<void> {
+    const { agent, key, scope, fence } = old;
+    const { store } = this.#runtime;
+    old.halted.cancel(reason);
+    old.asks.dismissAll(reason);
+    old.close();
+    this.#loaded.delete(scope);
+    this.#idle.delete(old);
+    this.#replaced.set(old, new Set(old.wakes.values()));
+    const committed = old.journal.commit().then(() => store.commit(changes, fence));
+    await this.#load(agent, key, committed);
+    await this.use(agent, key, () => committed);
+  }
+
   /** Has the scheduler look again at each of an agent's conversations, as when its pause is lifted. */
   agentChanged(agent: Agent): void {
     for (const conversation of this.loaded()) if (conversation.agent === agent) conversation.changed();
@@ -145,11 +167,13 @@ export class Directory {
     return conversation;
   }
 
-  #load(agent: Agent, key: string): Promise<Conversation> {
+  /** With `after`, whoever wants the conversation waits until that has settled. */
+  #load(agent: Agent, key: string, after?: Promise<void>): Promise<Conversation> {
     const scope = scopeOf(agent.name, key);
     let loading = this.#loading.get(scope);
     if (!loading) {
-      loading = this.#runtime.activity.during(this.#read(agent, key, scope));
+      const read = () => this.#read(agent, key, scope);
+      loading = this.#runtime.activity.during(after ? after.then(read, read) : read());
       this.#loading.set(scope, loading);
       const forget = () => this.#loading.delete(scope);
       loading.then(forget, forget);
@@ -181,11 +205,33 @@ export class Directory {
     if (conversation.state === 'broken') {
       this.#unload(conversation);
       this.#retryLater();
+    } else if (this.#replaced.has(conversation)) {
+      void this.#passOnWakes(conversation);
     } else if (conversation.idle && conversation.state === 'active') {
       this.#idle.delete(conversation);
       this.#idle.set(conversation, this.#runtime.clock.now());
       this.#evict(conversation);
     }
+  }
+
+  /** An intake that held a conversation while it was replaced has told the old one of the wakes that it stored. */
+  async #passOnWakes(old: Conversation): Promise<void> {
+    const known = this.#replaced.get(old);
+    const late = [...old.wakes.values()].filter((wake) => !known?.has(wake));
+    if (late.length === 0) return;
+    const { store, activity } = this.#runtime;
+    const passing = this.use(old.agent, old.key, async (conversation) => {
+      const { journal, scope, wakes } = conversation;
+      await journal.commit();
+      const stored = await store.lookup(
+        scope,
+        'wake',
+        late.map(({ id }) => id),
+      );
+      for (const [index, wake] of late.entries()) if (stored[index] && !wakes.get(wake.id)) wakes.adopt(wake);
+      conversation.changed();
+    });
+    await activity.during(passing).catch(() => this.#retryLater());
   }
 
   /** Runs whenever a conversation falls idle, so it needs no timer that would keep the process alive. */

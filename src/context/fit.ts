@@ -1,14 +1,19 @@
 import { type Block, textBlock } from '../core/blocks.js';
 import { head, isBlank } from '../core/text.js';
 import { BLOCK_TOKENS, CHARS_PER_TOKEN, textTokens, tokensOf } from '../core/tokens.js';
+import { readCall } from './history-ids.js';
 
 export interface Room {
   tokens: number;
   chars: number;
+  /** The history id under which the rest can be read. */
+  id?: string | undefined;
 }
 
 /** Room for the note that says what was cut. */
 const NOTE_TOKENS = 40;
+/** And for the call that reads the rest. */
+const CALL_TOKENS = 30;
 
 export interface Fitted {
   content: readonly Block[];
@@ -18,12 +23,13 @@ export interface Fitted {
 /** As much of `content` as fits, followed by a note of what does not. `dress` is applied to each text. */
 export function fit(content: readonly Block[], room: Room, dress = (text: string) => text): Fitted {
   const fitted: Block[] = [];
+  const noteTokens = NOTE_TOKENS + (room.id === undefined ? 0 : CALL_TOKENS);
   let tokens = 0;
   let chars = 0;
   let cutChars = 0;
   let cutBlocks = 0;
   for (const block of content) {
-    const left = room.tokens - NOTE_TOKENS - BLOCK_TOKENS - tokens;
+    const left = room.tokens - noteTokens - BLOCK_TOKENS - tokens;
     if (block.type !== 'text') {
       const size = tokensOf([block]);
       if (size > left) cutBlocks++;
@@ -42,8 +48,9 @@ export function fit(content: readonly Block[], room: Room, dress = (text: string
   }
   if (cutChars + cutBlocks === 0) return { content: fitted, tokens };
   const lost = [cutChars > 0 && `${cutChars} more characters`, cutBlocks > 0 && `${cutBlocks} attachments`];
-  fitted.push(textBlock(`[cut: ${lost.filter(Boolean).join(' and ')} did not fit]`));
-  return { content: fitted, tokens: tokens + NOTE_TOKENS };
+  const how = room.id !== undefined && cutChars > 0 ? ` The rest: ${readCall(room.id, chars)}` : '';
+  fitted.push(textBlock(`[cut: ${lost.filter(Boolean).join(' and ')} did not fit]${how}`));
+  return { content: fitted, tokens: tokens + noteTokens };
 }
 
 function cutText(whole: string, maxChars: number, maxTokens: number, dress: (text: string) => string) {

@@ -11,6 +11,7 @@ import { ADDRESSED, FROM_BOT, FROM_SELF, hasTag } from '../core/tags.js';
 import { head, plural, quoted, timestamp } from '../core/text.js';
 import { BLOCK_TOKENS, textTokens, tokensOf } from '../core/tokens.js';
 import { type Fitted, fairShare, fit } from './fit.js';
+import { historyId, readCall } from './history-ids.js';
 
 /** A row as the model sees it. The same row and style always give the same bytes. */
 export interface Rendered extends Message {
@@ -38,14 +39,17 @@ export const SHARE = {
 /** The source of the context row that holds the host's pinned notes. No module has this name. */
 export const PINNED = '';
 
-export function render(row: RowBody, style: Style): Rendered {
+/** With its `position`, a row says how to read what it does not show. A write needs none for that. */
+export function render(row: RowBody, style: Style, position?: number): Rendered {
   switch (row.kind) {
     case 'write':
       return { role: 'user', ...renderWrite(row.write, row.away ?? false, style) };
-    case 'left-out':
+    case 'left-out': {
+      const how = position ? ` Read with ${readCall(historyId.row(position))}` : '';
       return renderNotice(
-        `[left out] ${plural(row.count, 'earlier message')} came that did not ask for you and did not fit here.`,
+        `[left out] ${plural(row.count, 'earlier message')} came that did not ask for you and did not fit here.${how}`,
       );
+    }
     case 'notice':
       return renderNotice(row.text);
     case 'context':
@@ -53,7 +57,7 @@ export function render(row: RowBody, style: Style): Rendered {
     case 'response':
       return { role: 'assistant', ...renderResponse(row.content, style) };
     case 'results':
-      return { role: 'tool', ...renderResults(row.results, style) };
+      return { role: 'tool', ...renderResults(row.results, style, position) };
   }
 }
 
@@ -74,11 +78,12 @@ export const bar = (text: string) => `| ${text.replace(/\r\n|[\n\r\v\f\u0085\u20
 
 function renderWrite(write: Write, away: boolean, { room, marker }: Style): Fitted {
   const tokens = room * (write.backlog ? SHARE.backlog : SHARE.direct);
+  const id = historyId.write(write.id);
   if (write.source === 'notice' || write.source === 'receipt') {
-    const notice = fit(write.content, { tokens, chars: Infinity });
+    const notice = fit(write.content, { tokens, chars: Infinity, id });
     return notice.content.length > 0 ? notice : renderNotice('[notice]');
   }
-  return underHeader(headerOf(write, away, marker), write.content, tokens);
+  return underHeader(headerOf(write, away, marker), write.content, tokens, id);
 }
 
 function renderContext(source: string, content: readonly Block[], { room }: Style): Fitted {
@@ -94,10 +99,10 @@ function renderContext(source: string, content: readonly Block[], { room }: Styl
   return underHeader(`[context from ${quoted(source)}] ${state}`, content, room * SHARE.backlog);
 }
 
-function underHeader(line: string, blocks: readonly Block[], tokens: number): Fitted {
+function underHeader(line: string, blocks: readonly Block[], tokens: number, id?: string): Fitted {
   const header = line.toWellFormed();
   const headerTokens = textTokens(header) + BLOCK_TOKENS;
-  const body = fit(blocks, { tokens: tokens - headerTokens, chars: Infinity }, bar);
+  const body = fit(blocks, { tokens: tokens - headerTokens, chars: Infinity, id }, bar);
   const [first, ...rest] = body.content;
   const content =
     first?.type === 'text'
@@ -106,7 +111,7 @@ function underHeader(line: string, blocks: readonly Block[], tokens: number): Fi
   return { content, tokens: body.tokens + headerTokens };
 }
 
-function headerOf(write: Write, away: boolean, marker: Style['marker']): string {
+export function headerOf(write: Write, away = false, marker?: Style['marker']): string {
   const { channel, at } = write;
   const who = senderOf(write);
   const how = channel && (marker ? `start a line with ${marker}${channel.name}` : 'call channel_publish');
@@ -162,21 +167,25 @@ function withInputCut(call: ToolCallBlock): ToolCallBlock {
   };
 }
 
-function renderResults(results: readonly ToolResultBlock[], { room, resultChars }: Style): Fitted {
+function renderResults(
+  results: readonly ToolResultBlock[],
+  { room, resultChars }: Style,
+  position: number | undefined,
+): Fitted {
   const wrapping = 2 * BLOCK_TOKENS;
   const total = room * SHARE.results - wrapping * results.length;
-  const alone = results.map((result) => ({
-    result,
-    fitted: fit(result.content, { tokens: total, chars: resultChars }),
-  }));
+  const alone = results.map((result, index) => {
+    const id = position === undefined ? undefined : historyId.result(position, index);
+    return { result, id, fitted: fit(result.content, { tokens: total, chars: resultChars, id }) };
+  });
   const share = fairShare(
     alone.map(({ fitted }) => fitted.tokens),
     total,
   );
   let tokens = 0;
-  const content = alone.map(({ result, fitted }): Block => {
+  const content = alone.map(({ result, id, fitted }): Block => {
     const shown =
-      fitted.tokens <= share ? fitted : fit(result.content, { tokens: share, chars: resultChars });
+      fitted.tokens <= share ? fitted : fit(result.content, { tokens: share, chars: resultChars, id });
     tokens += wrapping + Math.max(shown.tokens, wrapping);
     return { ...result, content: shown.content.length > 0 ? shown.content : [textBlock('(no output)')] };
   });

@@ -24,7 +24,7 @@ export interface ConversationEvents {
   /** Prose that has no channel and no waiting caller. */
   speech: { text: string; askId?: string; channelId?: string };
   /** The next request does not begin with the one before. */
-  'context:changed': { reason: 'window' | 'configuration' | 'compaction' | 'repair' | 'branch' };
+  'context:changed': { reason: 'window' | 'configuration' | 'compaction' | 'repair' | 'branch' | 'erasure' };
   'branch:changed': { branch: string; reason: 'fork' | 'switch' | 'undo' | 'refusal' };
   /** The agent's model has answered a request for a summary. */
   'summary:usage': { usage: Usage };

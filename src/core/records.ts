@@ -65,6 +65,21 @@ export type Row = RowBody & {
   joins?: boolean;
 };
 
+/** Words that reached somebody. A response cannot tell that, so they are kept beside its row. */
+export interface Said {
+  id: string;
+  text: string;
+  at: number;
+  /** Absent for an API caller or the host. */
+  to?: Destination | undefined;
+  messageId?: string | undefined;
+  /** No response wrote them, so they are kept beside what was then the last row. */
+  outside?: boolean | undefined;
+}
+
+/** The kind of the entries that hold what was said at a position. */
+export const saidKind = (position: number): string => `said ${position}`;
+
 export type PostOutcome =
   | { outcome: 'delivered'; messageId?: string }
   /** After an `unknown` outcome the text may or may not be in the channel. */

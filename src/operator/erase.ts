@@ -1,0 +1,262 @@
+import type { Answer } from '../agent/asks.js';
+import { forgetSummaries } from '../agent/branches.js';
+import type { Conversation } from '../agent/conversation.js';
+import type { Directory } from '../agent/directory.js';
+import { discardDraft, listDrafts } from '../channels/drafts.js';
+import type { SubjectState } from '../coalescer/subject.js';
+import { isRecalled, matches, RECALLED, rowAt } from '../context/history.js';
+import { historyId, parseHistoryId } from '../context/history-ids.js';
+import { type Block, textBlock, textOf } from '../core/blocks.js';
+import { inheritedLocus, locusKey } from '../core/destination.js';
+import { EarshotError } from '../core/errors.js';
+import { type Row, type Said, saidKind } from '../core/records.js';
+import { FRAMEWORK_SCOPE } from '../core/runtime.js';
+import { wordsOf } from '../core/search.js';
+import type { FoundWrite } from '../core/store.js';
+import { quoted } from '../core/text.js';
+import { dropWake } from '../wake/scheduler.js';
+import { saidAt } from './history-pages.js';
+import { stagingOf } from './import.js';
+
+export type Target = { id: string } | { messageId: string; channelId?: string | undefined };
+
+type RowOf<Kind> = Extract<Row, { kind: Kind }>;
+
+const ERASED = '[erased]';
+
+/** Deletes all that a conversation has, and what the agent keeps about it elsewhere. No turn may be running. */
+export async function eraseConversation(directory: Directory, conversation: Conversation): Promise<void> {
+  const { agent, key, scope, journal, batches } = conversation;
+  for (const id of [...batches.keys()]) await cancelBatch(conversation, id);
+  for (const [name, declared] of [...agent.shared.all('declared', agent.name)])
+    if (declared.conversation === key) agent.shared.set('declared', agent.name, name, undefined);
+  if (agent.shared.get('sleep', agent.name, key)) agent.shared.set('sleep', agent.name, key, undefined);
+  agent.shared.flushTo(journal);
+  await directory.replace(conversation, new EarshotError('aborted', 'The conversation was erased.'), [
+    { op: 'clear', scope },
+    { op: 'clear', scope: stagingOf(scope) },
+  ]);
+}
+
+/** Takes a conversation out of a batch of deferred notices, and deletes the notices once nobody waits for them. */
+async function cancelBatch({ batches, journal, runtime }: Conversation, id: string): Promise<void> {
+  const key = batches.get(id)?.subject;
+  if (key === undefined) return;
+  const [state] = (await runtime.store.lookup(FRAMEWORK_SCOPE, 'subject', [key])) as (
+    | SubjectState
+    | undefined
+  )[];
+  batches.delete(id);
+  if (!state) return;
+  const value = { ...state };
+  for (const stage of ['pending', 'rendering'] as const) {
+    value.slots = value.slots.map((slot) =>
+      slot[stage]?.id === id ? { ...slot, [stage]: undefined } : slot,
+    );
+    if (!value.slots.some((slot) => slot[stage])) value[stage] = undefined;
+  }
+  journal.stage({ op: 'put', scope: FRAMEWORK_SCOPE, kind: 'subject', key, value });
+  await journal.commit();
+}
+
+/** Erases one message with its copies, and returns whether it was there. No turn may be running. */
+export async function eraseMessage(conversation: Conversation, target: Target): Promise<boolean> {
+  const unlock = await conversation.inbox.lock();
+  try {
+    await conversation.journal.commit();
+    const erasure = new Erasure(conversation);
+    if ('id' in target) await erasure.addId(target.id);
+    else erasure.addWrites(await versionsOf(conversation, target));
+    return await erasure.carryOut();
+  } finally {
+    unlock();
+  }
+}
+
+/** A message and its edits. A server's ids are unique only within a channel. */
+async function versionsOf(
+  { runtime, scope }: Conversation,
+  { messageId, channelId }: Exclude<Target, { id: string }>,
+): Promise<FoundWrite[]> {
+  const found = (await runtime.store.find(scope, { messageId })).filter(
+    ({ write }) => channelId === undefined || write.channel?.to.channelId === channelId,
+  );
+  const channels = new Set(
+    found.map(({ write }) => `${write.channel?.to.serverId} ${write.channel?.to.channelId}`),
+  );
+  if (channels.size <= 1) return found;
+  throw new EarshotError(
+    'invalid-input',
+    `Nothing was erased: several channels have a message ${quoted(messageId)}. Give its channelId, or its id from history.list.`,
+  );
+}
+
+/** All that has to go with one message. It is found first and then changed in one commit. */
+class Erasure {
+  readonly #conversation: Conversation;
+  readonly #writes = new Map<string, FoundWrite>();
+  readonly #rows = new Map<number, RowOf<'response' | 'results'>>();
+  readonly #said: [position: number, Said][] = [];
+  readonly #responses: RowOf<'response'>[] = [];
+  /** The ids under which the history tools may have shown it. */
+  readonly #ids: string[] = [];
+
+  constructor(conversation: Conversation) {
+    this.#conversation = conversation;
+  }
+
+  addWrites(found: readonly FoundWrite[]): void {
+    for (const each of found) {
+      this.#writes.set(each.write.id, each);
+      this.#ids.push(historyId.write(each.write.id));
+    }
+  }
+
+  async addId(id: string): Promise<void> {
+    const conversation = this.#conversation;
+    const ref = parseHistoryId(id);
+    if (!ref)
+      throw new EarshotError(
+        'invalid-input',
+        `Nothing was erased: ${quoted(id)} is not an id from history.list.`,
+      );
+    if (ref.kind === 'write') {
+      this.addWrites(await conversation.runtime.store.find(conversation.scope, { id: ref.id }));
+      return;
+    }
+    if (ref.kind === 'said') {
+      const said = (await saidAt(conversation, ref.position)).find(({ id }) => id === ref.key);
+      if (said?.outside) await this.#addSaid(ref.position, said);
+      if (!said || said.outside) return;
+    }
+    const row = await rowAt(conversation, ref.position);
+    const index = ref.kind === 'row' ? ref.index : undefined;
+    if (row?.kind === 'write') await this.addId(historyId.write(row.write.id));
+    else if (row?.kind === 'response') await this.#addResponse(row);
+    else if (row?.kind === 'results')
+      for (const at of row.results.keys()) if (at === (index ?? at)) this.#addResult(row, at);
+  }
+
+  async #addResponse(row: RowOf<'response'>): Promise<void> {
+    const conversation = this.#conversation;
+    const { position, turn } = row;
+    this.#responses.push(row);
+    this.#ids.push(historyId.row(position));
+    const calls = row.content.flatMap((block): Block | [] =>
+      block.type === 'tool-call' ? { type: block.type, id: block.id, name: block.name, input: {} } : [],
+    );
+    this.#rows.set(position, { ...row, content: [textBlock(ERASED), ...calls] });
+    for (const said of await saidAt(conversation, position))
+      if (!said.outside) await this.#addSaid(position, said);
+    if (conversation.agent.config.proseDelivery !== 'turn-end') return;
+    // Its later rounds went out in the same post.
+    for (
+      let next = await rowAt(conversation, position + 1);
+      next?.turn === turn;
+      next = await rowAt(conversation, next.position + 1)
+    )
+      if (next.kind === 'response') return this.#addResponse(next);
+  }
+
+  async #addSaid(position: number, said: Said): Promise<void> {
+    const { messageId, to } = said;
+    this.#said.push([position, said]);
+    if (messageId !== undefined)
+      this.addWrites(await versionsOf(this.#conversation, { messageId, channelId: to?.channelId }));
+  }
+
+  #addResult(stored: RowOf<'results'>, index: number, text = ERASED): void {
+    const known = this.#rows.get(stored.position);
+    const row = known?.kind === 'results' ? known : stored;
+    const results = row.results.map((result, at) =>
+      at === index ? { ...result, content: [textBlock(text)] } : result,
+    );
+    this.#rows.set(row.position, { ...row, results });
+    this.#ids.push(historyId.result(row.position, index));
+  }
+
+  /** The results of the history tools that quote any of it. The list grows as it is read, since they quote each other. */
+  async #addQuotes(): Promise<void> {
+    for (const id of this.#ids) {
+      for await (const { of } of matches(this.#conversation, `history id ${id}`, [[1, Infinity]])) {
+        if (!('kind' in of) || of.kind !== 'results') continue;
+        for (const [index, result] of of.results.entries()) {
+          const known = this.#ids.includes(historyId.result(of.position, index));
+          if (!known && isRecalled(result) && textOf(result.content).includes(`\nid ${id} `))
+            this.#addResult(of, index, `${RECALLED} ${ERASED}`);
+        }
+      }
+    }
+  }
+
+  async carryOut(): Promise<boolean> {
+    const conversation = this.#conversation;
+    const { journal, scope, wakes, asks } = conversation;
+    if (this.#writes.size + this.#rows.size + this.#said.length === 0) return false;
+    const drafts = await this.#drafts();
+    for (const id of drafts) await this.#addBounces(id);
+    await this.#addQuotes();
+    const answers = await this.#answers();
+    for (const id of this.#writes.keys()) await cancelBatch(conversation, id);
+    const positions = [
+      ...this.#rows.keys(),
+      ...[...this.#writes.values()].flatMap(({ position }) => position ?? []),
+    ];
+    if (positions.length > 0) {
+      await forgetSummaries(
+        conversation,
+        positions.reduce((a, b) => Math.min(a, b)),
+      );
+      conversation.rewritten('erasure');
+    }
+
+    for (const id of this.#writes.keys()) {
+      const wake = wakes.get(id);
+      if (wake?.ask) asks.reject(wake, new EarshotError('aborted', 'The input of the ask was erased.'));
+      else if (wake) dropWake(conversation, wake, 'gone');
+      journal.stage({ op: 'erase', scope, id });
+    }
+    for (const row of this.#rows.values()) journal.stage({ op: 'replace', scope, row });
+    for (const [position, { id }] of this.#said) journal.delete(saidKind(position), id);
+    for (const id of drafts) discardDraft(conversation, id);
+    for (const [key, answer] of answers) journal.put('answer', key, { ...answer, text: ERASED });
+    await journal.commit();
+    return true;
+  }
+
+  /** The drafts that were held of the responses. */
+  async #drafts(): Promise<string[]> {
+    if (this.#responses.length === 0) return [];
+    const heldOf = (text: string, at: number) =>
+      this.#responses.some((row) => {
+        const words = wordsOf(row.content);
+        return at >= row.at && (words.includes(text) || words.includes(JSON.stringify(text)));
+      });
+    return (await listDrafts(this.#conversation))
+      .filter(({ text, at }) => heldOf(text, at))
+      .map(({ id }) => id);
+  }
+
+  /** A bounce notice quotes the beginning of its draft. */
+  async #addBounces(draft: string): Promise<void> {
+    const { runtime, scope } = this.#conversation;
+    const mention = `is held as draft ${draft}:`;
+    const lanes = [...new Set(this.#responses.map(({ locus }) => locusKey(inheritedLocus(locus))))];
+    const { direct } = await runtime.store.unread(scope, { lanes, directWeight: Infinity, backlogWeight: 0 });
+    const writes = direct.map(({ write }) => write);
+    for await (const { of } of matches(this.#conversation, mention, [[1, Infinity]]))
+      if ('write' in of) writes.push(of.write);
+    for (const { id, source, content } of writes)
+      if (source === 'notice' && textOf(content).includes(mention)) await this.addId(historyId.write(id));
+  }
+
+  /** The answers, kept for repeated asks, that have what was said as whole lines. */
+  async #answers(): Promise<[string, Answer][]> {
+    const { runtime, scope } = this.#conversation;
+    const texts = this.#said.flatMap(([, { to, text }]) => (to ? [] : `\n${text}\n`));
+    if (texts.length === 0) return [];
+    return (await runtime.store.entries(scope, ['answer']))
+      .map(({ key, value }): [string, Answer] => [key, value as Answer])
+      .filter(([, answer]) => texts.some((text) => `\n${answer.text}\n`.includes(text)));
+  }
+}

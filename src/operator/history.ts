@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import { scopeOf } from '../agent/names.js';
+import { EarshotError } from '../core/errors.js';
+import { validate } from '../core/validate.js';
+import { between, type OperatorParts } from './between.js';
+import { checkConversation } from './conversation-key.js';
+import { eraseConversation, eraseMessage } from './erase.js';
+import { exportLines } from './export.js';
+import { CURSOR, type HistoryPage, pageOf } from './history-pages.js';
+import { adoption, assertEmpty, stage, stagingOf } from './import.js';
+import type { TextSource } from './json-lines.js';
+
+interface Where {
+  /** The main conversation by default. */
+  conversation?: string;
+}
+
+export interface HistoryOptions extends Where {
+  /** The `before` of the page that follows the one wanted. By default the newest page. */
+  before?: string;
+  /** 50 by default, and 1,000 at most. */
+  limit?: number;
+  /** Also list tool calls and their results. */
+  tools?: boolean;
+}
+
+/** An item's `id`, or a server's own id of a message, which erases its edits too. */
+export type EraseMessageOptions = Where & ({ id: string } | { messageId: string; channelId?: string });
+
+const where = z.strictObject({ conversation: z.string().optional() });
+const listOptions = where.extend({
+  before: z.string().regex(CURSOR, 'expected the `before` of a page').optional(),
+  limit: z.int().min(1).max(1000).default(50),
+  tools: z.boolean().default(false),
+});
+const eraseOptions = z.union(
+  [
+    where.extend({ id: z.string() }),
+    where.extend({ messageId: z.string(), channelId: z.string().optional() }),
+  ],
+  'give either an id, or a messageId and optionally its channelId',
+);
+const textSource = z.custom<TextSource>(
+  (source) => source != null && (Symbol.iterator in Object(source) || Symbol.asyncIterator in Object(source)),
+  'give the text of an export, its bytes, or a stream of either',
+);
+
+/** The past of conversations: read it, take it out, bring it in, or erase it. */
+export class History {
+  readonly #parts: OperatorParts;
+  readonly #importing = new Set<string>();
+
+  constructor(parts: OperatorParts) {
+    this.#parts = parts;
+  }
+
+  /** A page of what the agent heard and said on the current branch. */
+  async list(agent: string, options: HistoryOptions = {}): Promise<HistoryPage> {
+    const { agents, directory } = this.#parts;
+    const query = validate(listOptions, options, 'invalid-input', 'No history was read');
+    return directory.use(agents.get(agent), checkConversation(query.conversation), (conversation) =>
+      pageOf(conversation, query),
+    );
+  }
+
+  /** The whole conversation as JSON Lines, one line with its line break at a time. */
+  async *export(agent: string, options: Where = {}): AsyncGenerator<string> {
+    const { agents, directory } = this.#parts;
+    const { conversation: key } = validate(where, options, 'invalid-input', 'Nothing was exported');
+    const conversation = await directory.acquire(agents.get(agent), checkConversation(key));
+    try {
+      yield* exportLines(conversation);
+    } finally {
+      conversation.release();
+    }
+  }
+
+  /** Fills an empty conversation from an export, wholly or not at all. It wakes nobody and sends nothing. */
+  async import(agent: string, source: TextSource, options: Where = {}): Promise<{ rows: number }> {
+    const { agents, directory, runtime } = this.#parts;
+    const { store } = runtime;
+    const key = checkConversation(
+      validate(where, options, 'invalid-input', 'Nothing was imported').conversation,
+    );
+    validate(textSource, source, 'invalid-input', 'Nothing was imported');
+    runtime.lifecycle.assertRunning();
+    const scope = scopeOf(agents.get(agent).name, key);
+    if (this.#importing.has(scope))
+      throw new EarshotError(
+        'invalid-input',
+        'Nothing was imported: another import into that conversation is under way.',
+      );
+    this.#importing.add(scope);
+    try {
+      await directory.use(agents.get(agent), key, assertEmpty);
+      const rows = await stage(store, stagingOf(scope), source);
+      await between(this.#parts, agent, key, async (conversation) => {
+        const changes = await adoption(conversation);
+        await assertEmpty(conversation);
+        await directory.replace(
+          conversation,
+          new EarshotError('aborted', 'An import took the place of the conversation.'),
+          changes,
+        );
+      });
+      // Builds the index now, so that the agent's first search does not wait for it. That search would do it too.
+      await store
+        .search(scope, { text: '', from: 1, before: { position: 1, seq: 0 }, limit: 1 })
+        .catch(() => {});
+      return { rows };
+    } catch (error) {
+      // If the store is what failed, the next import or erasure of this conversation clears it.
+      await store.commit([{ op: 'clear', scope: stagingOf(scope) }]).catch(() => {});
+      throw error;
+    } finally {
+      this.#importing.delete(scope);
+    }
+  }
+
+  /** Erases a whole conversation for good, once its running turn has ended. It has no default. */
+  async eraseConversation(agent: string, conversation: string): Promise<void> {
+    validate(z.string('name the conversation'), conversation, 'invalid-input', 'Nothing was erased');
+    await between(this.#parts, agent, conversation, (found) =>
+      eraseConversation(this.#parts.directory, found),
+    );
+    await this.#parts.runtime.store.purge();
+  }
+
+  /** Erases one message for good, on every branch. Resolves with whether the conversation had it. */
+  async eraseMessage(agent: string, options: EraseMessageOptions): Promise<boolean> {
+    const target = validate(eraseOptions, options, 'invalid-input', 'Nothing was erased');
+    const erased = await between(this.#parts, agent, target.conversation, (found) =>
+      eraseMessage(found, target),
+    );
+    await this.#parts.runtime.store.purge();
+    return erased;
+  }
+}

@@ -1,0 +1,144 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { MAIN_CONVERSATION, sqliteStore, tool } from 'earshot';
+import { Latch } from 'earshot/testing';
+import { describe, expect, it } from 'vitest';
+import { call, skip, world } from '../harness.js';
+import { temporaryFolder } from '../store/helpers.js';
+
+const SECRET = 'zqxjkvbwy';
+
+async function onDisk(script, options) {
+  const folder = temporaryFolder();
+  const w = await world(script, { ...options, store: sqliteStore(folder) });
+  const leaks = () => readdirSync(folder).some((name) => readFileSync(join(folder, name)).includes(SECRET));
+  const erase = (target) => w.framework.history.eraseMessage('helper', target);
+  return Object.assign(w, { leaks, erase });
+}
+
+describe('erasing a message', () => {
+  it('takes it out of requests, summaries, recalled results, the index and the files', async () => {
+    const compaction = {
+      summarize: ({ messages }) => (JSON.stringify(messages).includes(SECRET) ? SECRET : 'Nothing.'),
+    };
+    const w = await onDisk(['Noted.', call('history_search', { query: 'password' }), 'Found.'], {
+      agent: { compaction },
+      fallback: 'Yes.',
+    });
+    await w.say('general', `my password is ${SECRET}`, { messageId: 'm1' });
+    await w.idle();
+    await w.ask('Look it up.');
+    await w.framework.compact('helper');
+    await w.ask('And?');
+    expect([w.requests.at(-1).text.includes(SECRET), w.leaks()]).toEqual([true, true]);
+
+    expect(await w.erase({ messageId: 'm1' })).toBe(true);
+    expect(w.leaks()).toBe(false);
+    expect(w.events('context:changed').at(-1).reason).toBe('erasure');
+    await w.ask('And now?');
+    expect(w.requests.at(-1).text).not.toContain(SECRET);
+    expect(await w.erase({ messageId: 'm1' })).toBe(false);
+  });
+
+  it('drops the wake of an unread one', async () => {
+    const w = await onDisk([], {
+      gate: { policies: [{ name: 'calm', match: {}, behavior: { debounce: 5000 } }] },
+    });
+    await w.say('general', SECRET, { context: { note: SECRET } });
+    const [{ id }] = (await w.framework.history.list('helper')).items;
+    expect(await w.erase({ id })).toBe(true);
+    expect(w.leaks()).toBe(false);
+    await w.clock.advance(5000);
+    expect([w.requests, w.drops()]).toEqual([[], ['gone']]);
+  });
+
+  it('leaves a call beside its result, and discards the draft of a response', async () => {
+    const fetch = tool({ name: 'fetch', description: 'Fetches.', run: () => SECRET });
+    const w = await onDisk([call('fetch', { q: SECRET }, { text: `>>>#nowhere ${SECRET}` })], {
+      tools: [fetch],
+      fallback: skip(),
+    });
+    await w.say('general', 'Go.');
+    await w.idle();
+    expect(w.events('draft:held')).toHaveLength(1);
+    for (const id of ['r2', 'r3.1']) await w.erase({ id });
+    expect(w.leaks()).toBe(false);
+    expect(await w.ask('Still there?')).toEqual({ text: '' });
+    expect(w.requests.at(-1).text).toContain('[erased]');
+  });
+
+  it('refuses a message id that two channels share, unless it is told which', async () => {
+    const w = await onDisk([]);
+    await w.say('general', SECRET, { messageId: '1', ambient: true });
+    await w.say('random', 'stays', { messageId: '1', ambient: true });
+    await expect(w.erase({ messageId: '1' })).rejects.toThrow(/several channels/);
+    await w.erase({ messageId: '1', channelId: 'general' });
+    expect((await w.framework.history.list('helper')).items.map(({ content }) => content[0].text)).toEqual([
+      'stays',
+    ]);
+  });
+});
+
+describe('erasing a conversation', () => {
+  it('ends its timers, drafts, answers and waiting callers, and leaves others alone', async () => {
+    const hold = new Latch();
+    const w = await onDisk([
+      'Other.',
+      `>>>#nowhere ${SECRET}`,
+      skip({ wake_in_seconds: 60, reason: SECRET }),
+      { text: SECRET, hold },
+      'Afresh.',
+    ]);
+    await w.ask('Mine stays.', { conversation: 'bob' });
+    await w.framework.schedule('helper', { name: 'daily', everyMs: 60_000, message: SECRET });
+    await w.framework.pin('helper', 'note', SECRET);
+    await w.say('general', SECRET);
+    await w.idle();
+    const running = w.ask(SECRET, { id: 'a' });
+    await w.settle();
+    const waiting = w.ask(SECRET).catch((error) => error.message);
+    const erasing = w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    await w.settle();
+    hold.release();
+    await erasing;
+
+    expect([await running, await waiting]).toEqual([{ text: SECRET }, 'The conversation was erased.']);
+    expect(w.leaks()).toBe(false);
+    await w.clock.advance(120_000);
+    expect(await w.ask('Hello?', { id: 'a' })).toEqual({ text: 'Afresh.' });
+    expect(w.requests.at(-1).messages).toHaveLength(1);
+    expect((await w.framework.history.list('helper', { conversation: 'bob' })).items).not.toEqual([]);
+    expect(w.events('error')).toEqual([]);
+  });
+
+  it('answers a message that is being stored at that moment', async () => {
+    const w = await world(['Here.']);
+    const slow = new Latch();
+    w.beforeCommit = (changes) =>
+      changes.some(({ op }) => op === 'accept') && w.posts().length === 0 && slow.wait();
+    const saying = w.say('general', 'Anybody?');
+    await w.settle();
+    await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    slow.release();
+    await saying;
+    await w.idle();
+    expect(w.posts()).toEqual(['general: Here.']);
+  });
+
+  it('deletes the deferred notices that waited for it', async () => {
+    const w = await onDisk(['Yes.']);
+    await w.chat.push(SECRET, {
+      tags: ['chat:ambient'],
+      coalesce: { key: 'k', deferred: true, data: SECRET },
+    });
+    expect(w.leaks()).toBe(true);
+    await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    await w.ask('News?');
+    expect([w.requests[0].text.includes(SECRET), w.leaks()]).toEqual([false, false]);
+  });
+
+  it('needs the conversation named', async () => {
+    const w = await world();
+    await expect(w.framework.history.eraseConversation('helper')).rejects.toThrow(/name the conversation/);
+  });
+});
