@@ -36,12 +36,19 @@ export const publish = (input, more = {}) => call('channel_publish', input, more
 /**
  * A started framework whose agent `helper` plays `script`, in `#general` and `#random`.
  *
- * Options: `agent` (merged into the agent), `channels` and `server` (for the mock server), `fallback` (for the
- * mock model), `deaf` (events that get no listener), and any option of the framework. The tool `work` waits for
+ * Options: `agent` (merged into the agent), `channels` and `server` (for the mock server), `fallback` and
+ * `summary` (for the mock model), `deaf` (events that get no listener), and any option of the framework. The tool `work` waits for
  * the latch `world.work`, and counts its runs in `world.runs`.
  */
 export async function world(script = [], given = {}) {
-  const { channels = ['general', 'random'], server, fallback, deaf = [], ...options } = given;
+  const {
+    channels = ['general', 'random'],
+    server,
+    fallback,
+    summary = 'Things were said.',
+    deaf = [],
+    ...options
+  } = given;
   const store = options.store ?? memoryStore();
   const events = [];
   let life = { die() {} };
@@ -50,7 +57,7 @@ export async function world(script = [], given = {}) {
     store,
     clock: options.clock ?? new ManualClock(),
     chat: new MockChannelServer('chat', { channels, ...server }),
-    membrane: new MockMembrane(script, { fallback }),
+    membrane: new MockMembrane(script, { fallback, summary }),
     work: new Latch(),
     runs: 0,
     logs: [],
@@ -58,8 +65,12 @@ export async function world(script = [], given = {}) {
     /** Set it to a function of a commit's changes that throws, and that commit fails. */
     beforeCommit: undefined,
 
+    /** All but the requests for summaries. */
     get requests() {
-      return w.membrane.requests;
+      return w.membrane.requests.filter(({ purpose }) => purpose !== 'summary');
+    },
+    get summaries() {
+      return w.membrane.summaries;
     },
     /** The events of one name so far, across restarts. */
     events: (name) => events.filter((each) => each.name === name).map(({ event }) => event),

@@ -10,6 +10,7 @@ const text = (text) => ({ type: 'text', text });
  */
 export function asXmlModel(membrane) {
   return {
+    model: membrane.model,
     stream(request) {
       try {
         return written(membrane.stream(native(request)));

@@ -101,6 +101,8 @@ export async function forgetSummaries(conversation: Conversation, position: numb
   for (const [index, record] of parked.entries())
     journal.put(PARKED_KIND, record.name, { ...record, window: windows[index] });
   window.set(current);
+  // It can hold a summary too.
+  conversation.refusals.reset();
   for (const { key, value } of summaries)
     if ((value as Summary).through >= position) journal.delete(SUMMARY_KIND, key);
 }

@@ -2,6 +2,7 @@ import type { ToolResultBlock } from '../core/blocks.js';
 import type { Destination, Locus } from '../core/destination.js';
 import type { DraftReason, Reading } from '../core/records.js';
 import type { Author } from '../core/server.js';
+import type { Wake } from './wakes.js';
 
 /** The running turn, with all that resuming it after a crash takes. */
 export interface TurnState {
@@ -167,6 +168,12 @@ export interface Refusals {
   /** The first of those refused the rows after `since`, up to `through`. */
   since: number;
   through: number;
+  /** The wakes that later refusals spent, with the positions of their writes. The rewind gives them back. */
+  bystanders?: readonly { wake: Wake; position: number }[];
+  /** The last row at the last rewind. Wakes of rows up to it have had their second chance. */
+  rewoundAt?: number;
+  /** The window to go back to, while a turn tries whether the cause lies in older history. */
+  setAside?: WindowState | undefined;
 }
 
 export const BATCH_KIND = 'batch';

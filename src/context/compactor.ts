@@ -7,6 +7,7 @@ import { failure } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
 import { newId } from '../core/ids.js';
 import { backOff } from '../core/limits.js';
+import type { Row } from '../core/records.js';
 import { head, isBlank } from '../core/text.js';
 import { CHARS_PER_TOKEN } from '../core/tokens.js';
 import { modelCompaction } from './model-compaction.js';
@@ -52,15 +53,20 @@ export class Compactor {
   }
 
   /** Summarises all that has been answered, for the next request. Resolves with whether there was anything. */
-  async compactNow(conversation: Conversation, window: ContextWindow): Promise<boolean> {
-    for (
-      let progress = this.#progress.get(conversation);
-      progress && 'writing' in progress;
-      progress = this.#progress.get(conversation)
-    ) {
-      await progress.writing.catch(() => {});
+  async compactNow(conversation: Conversation, load: () => Promise<ContextWindow>): Promise<boolean> {
+    for (;;) {
+      const { epoch } = conversation;
+      const { answered } = conversation.watermarks;
+      const window = await load();
+      const progress = this.#progress.get(conversation);
+      if (progress && 'writing' in progress) await progress.writing.catch(() => {});
+      else if (conversation.epoch === epoch) {
+        // A turn may have gone on while the window was loading, so the cut is by what was answered before.
+        const written = await this.#begin(conversation, window, window.cutLeaving(0, answered), true);
+        if (conversation.epoch === epoch) return written || hasten(conversation);
+      }
+      if (conversation.halted.reason) throw conversation.halted.reason;
     }
-    return this.#begin(conversation, window, window.cutLeaving(0), true);
   }
 
   async #begin(
@@ -71,7 +77,7 @@ export class Compactor {
   ): Promise<boolean> {
     // What the provider is refusing may be taken out again, so it must not get into a summary.
     const through = Math.min(cut, conversation.refusals.value?.since ?? Infinity);
-    if (through <= (conversation.window.value.summary?.through ?? 0)) return false;
+    if (through <= (newest(conversation)?.through ?? 0)) return false;
     const before = this.#progress.get(conversation);
     const writing = this.#write(conversation, window, through, urgent);
     this.#progress.set(conversation, { writing });
@@ -105,7 +111,7 @@ export class Compactor {
     urgent: boolean,
   ): Promise<boolean> {
     const { epoch, journal } = conversation;
-    const previous = conversation.window.value.summary;
+    const previous = newest(conversation);
     const outdated = () => conversation.state !== 'active' || conversation.epoch !== epoch;
     let text = previous?.text;
     for (const chunk of await chunksOf(conversation, window, (previous?.through ?? 0) + 1, through)) {
@@ -122,6 +128,17 @@ export class Compactor {
   }
 }
 
+const newest = ({ window }: Conversation) => window.value.ready?.summary ?? window.value.summary;
+
+/** Has the next request use the summary that waits for a move. Returns whether there was one. */
+async function hasten({ window, journal }: Conversation): Promise<boolean> {
+  const { ready } = window.value;
+  if (!ready || ready.urgent) return false;
+  window.update({ ready: { ...ready, urgent: true } });
+  await journal.commit();
+  return true;
+}
+
 /** The rows between two positions in whole rounds, oldest first. Of a very long stretch, only the newest are read. */
 async function chunksOf(
   { branch }: Conversation,
@@ -130,24 +147,28 @@ async function chunksOf(
   through: number,
 ): Promise<Rendered[][]> {
   const chunks: Rendered[][] = [];
-  let chunk: Rendered[] = [];
-  let tokens = 0;
-  for await (const row of branch.rowsBackward(from, through)) {
-    const item = window.render(row);
-    if (
-      tokens + item.tokens > window.style.room * CHUNK &&
-      chunk.length > 0 &&
-      chunk.at(-1)?.role !== 'tool'
-    ) {
-      chunks.unshift(chunk.reverse());
-      if (chunks.length === MOST_CHUNKS) return chunks;
-      chunk = [];
+  let tokens = Infinity;
+  for await (const step of stepsBackward(branch.rowsBackward(from, through), window)) {
+    const more = step.reduce((sum, item) => sum + item.tokens, 0);
+    if (tokens + more > window.style.room * CHUNK) {
+      if (chunks.length === MOST_CHUNKS) break;
+      chunks.push([]);
       tokens = 0;
     }
-    chunk.push(item);
-    tokens += item.tokens;
+    chunks.at(-1)?.push(...step);
+    tokens += more;
   }
-  return chunk.length > 0 ? [chunk.reverse(), ...chunks] : chunks;
+  return chunks.map((chunk) => chunk.reverse()).reverse();
+}
+
+/** Rows one by one, but results together with their calls. */
+async function* stepsBackward(rows: AsyncIterable<Row>, window: ContextWindow): AsyncGenerator<Rendered[]> {
+  const step: Rendered[] = [];
+  for await (const row of rows) {
+    step.push(window.render(row));
+    if (row.kind !== 'results' || step.length > 1) yield step.splice(0);
+  }
+  if (step.length > 0) yield step;
 }
 
 async function summarize(
@@ -160,6 +181,7 @@ async function summarize(
   const maxTokens = Math.floor(Math.min(4000, style.room * SHARE.summary));
   const transcript = new Transcript();
   for (const item of chunk) transcript.add(item);
+  transcript.end();
   const text = await guarded(runtime.clock, agent.limits.summaryMs, halted, (signal) =>
     (agent.config.compaction || modelCompaction).summarize({
       ...origin,

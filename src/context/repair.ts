@@ -1,16 +1,18 @@
 import type { MediaRule, Repairs } from '../agent/state.js';
 import { type Block, type ContentBlock, textBlock } from '../core/blocks.js';
 import type { Row } from '../core/records.js';
+import { portable } from './portable.js';
 
 const REFUSED_MEDIA = '[an attachment that the provider would not take was left out]';
 
-/** A row without what a provider has objected to. The stored row stays whole. */
-export function repaired(row: Row, repairs: Repairs | undefined): Row {
-  if (!repairs) return row;
-  const rules =
-    repairs.media?.filter(({ first, last }) => first <= row.position && row.position <= last) ?? [];
-  const stale = row.position <= (repairs.reasoningThrough ?? 0);
-  if (row.kind === 'response') return stale ? { ...row, content: row.content.flatMap(unsigned) } : row;
+/** A row without what a provider would object to, or has. The stored row stays whole. */
+export function repaired(row: Row, { reasoningThrough = 0, media = [] }: Repairs = {}): Row {
+  if (row.kind === 'response') {
+    const content = row.position <= reasoningThrough ? row.content.flatMap(unsigned) : row.content;
+    // The runtime stores only what is portable, but it is not the only one that can write to a store.
+    return { ...row, content: portable(content, row.position, () => false) };
+  }
+  const rules = media.filter(({ first, last }) => first <= row.position && row.position <= last);
   if (rules.length === 0) return row;
   const mend = <B extends Block>(content: readonly B[]) =>
     content.map((block) => (isRefused(block, rules) ? textBlock(REFUSED_MEDIA) : block));

@@ -39,6 +39,11 @@ export class Transcript {
     else this.messages.push({ role, content: [...content] });
   }
 
+  /** Gives a result to each call that still waits for one. */
+  end(): void {
+    if (this.#open.length > 0) this.#close([]);
+  }
+
   #opened(block: Block): Block {
     if (block.type !== 'tool-call') return block;
     let { id } = block;

@@ -119,13 +119,13 @@ export class ContextWindow {
   }
 
   /** The last position of a cut between rounds that leaves about `tokens` after it, and all that is unanswered. */
-  cutLeaving(tokens: number): number {
-    const { watermarks, window } = this.#conversation;
+  cutLeaving(tokens: number, answered = this.#conversation.watermarks.answered): number {
+    const { window } = this.#conversation;
     const selection = new Selection(this.#items, window.value.from, this.#rows.at(-1)?.position ?? 0, 0);
     // The response to the last request belongs with what it answered, unless it is waiting for its results.
-    const reply = this.#rows.find(({ position }) => position > watermarks.answered);
+    const reply = this.#rows.find(({ position }) => position > answered);
     const closes = reply?.role === 'assistant' && !reply.content.some(({ type }) => type === 'tool-call');
-    selection.extend(Infinity, closes ? reply.position : watermarks.answered);
+    selection.extend(Infinity, closes ? reply.position : answered);
     selection.extend(tokens, 0);
     return selection.from - 1;
   }

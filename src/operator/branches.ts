@@ -130,13 +130,13 @@ async function fork(
   reason: 'fork' | 'undo',
 ): Promise<BranchInfo> {
   const parent = currentBranch(conversation);
-  const { from, kept, summary: newest } = parent.window;
+  const { from, kept, ready, summary: newest } = parent.window;
   const summary = await summaryUpTo(conversation, newest, at);
   const inView = summary === newest && at >= from;
   const window = {
     ...parent.window,
     summary,
-    ready: undefined,
+    ready: ready && summary === newest && ready.summary.through <= at ? ready : undefined,
     from: inView ? from : (summary?.through ?? 0) + 1,
     kept: inView ? kept : [],
   };

@@ -49,6 +49,6 @@ export async function compactNow(
       `Agent "${conversation.agent.name}" has compaction: false, so nothing was summarised.`,
     );
   }
-  const { window } = await parts.prompts.preview(conversation, parts.toolbox.offeredTo(conversation));
-  return parts.compactor.compactNow(conversation, window);
+  const load = () => parts.prompts.preview(conversation, parts.toolbox.offeredTo(conversation));
+  return parts.compactor.compactNow(conversation, async () => (await load()).window);
 }

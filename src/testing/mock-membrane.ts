@@ -8,6 +8,8 @@ import { eventsOf, type Reply, type Round, toReply } from './round.js';
 export interface MockMembraneOptions {
   /** Answers every request once the script has run out. */
   fallback?: Round;
+  /** Answers the requests for summaries, in place of the script. A list plays in order, and its last round repeats. */
+  summary?: Round | readonly Round[];
   /** Takes each violation, in place of the unhandled rejection that fails the test. */
   onViolation?(violation: Error): void;
 }
@@ -18,13 +20,20 @@ export class MockMembrane implements Membrane {
   /** Requests that a provider would reject or the script did not expect, and round functions that threw. */
   readonly violations: Error[] = [];
   readonly #script: Round[] = [];
+  readonly #summaries: Round[];
   readonly #options: MockMembraneOptions;
   readonly #latest = new Map<string, RecordedRequest>();
   #calls = 0;
 
   constructor(script: readonly Round[] = [], options: MockMembraneOptions = {}) {
     this.#options = options;
+    this.#summaries = [options.summary ?? []].flat();
     for (const round of script) this.add(round);
+  }
+
+  /** Those of `requests` that asked for a summary. */
+  get summaries(): RecordedRequest[] {
+    return this.requests.filter(({ purpose }) => purpose === 'summary');
   }
 
   /** Adds rounds to the end of the script. */
@@ -65,10 +74,10 @@ export class MockMembrane implements Membrane {
     if (problems.length > 0) {
       return this.#violate(`A provider would reject request ${number}: ${problems.join('; ')}.`);
     }
-    const round = this.#script.shift() ?? this.#options.fallback;
+    const round = this.#nextRound(request);
     if (round === undefined) {
       return this.#violate(
-        `The script has no round for request ${number}. Add one, or a fallback. The request ends:\n${request.text.slice(-500)}`,
+        `The script has no round for request ${number}. Add one, or a ${request.purpose === 'summary' ? 'summary' : 'fallback'}. The request ends:\n${request.text.slice(-500)}`,
       );
     }
     try {
@@ -77,6 +86,12 @@ export class MockMembrane implements Membrane {
       if (request.signal.aborted && cause === request.signal.reason) return { fail: cause };
       return this.#violate(`The round for request ${number} threw: ${messageOf(cause)}`, { cause });
     }
+  }
+
+  #nextRound({ purpose }: RecordedRequest): Round | undefined {
+    const summaries = purpose === 'summary' ? this.#summaries : [];
+    if (summaries.length > 1) return summaries.shift();
+    return summaries[0] ?? this.#script.shift() ?? this.#options.fallback;
   }
 
   #violate(message: string, options?: ErrorOptions): Reply {

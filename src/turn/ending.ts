@@ -7,7 +7,7 @@ import type { TurnOutcome } from '../core/events.js';
 import { noteFailure, noteSuccess } from '../wake/failures.js';
 import { dropWake } from '../wake/scheduler.js';
 import { ROUND_BREAK } from './progress.js';
-import { getsAnotherTry, rewindIfDue } from './refusals.js';
+import { endRefused } from './refusals.js';
 import type { Turn } from './turn.js';
 
 export type Ending =
@@ -23,8 +23,8 @@ export function endTurn(turn: Turn, ending: Ending): void {
   const taken = state.wakes.flatMap((id) => conversation.wakes.get(id) ?? []);
   if (ending.kind === 'failed') fail(turn, taken, ending.cause);
   else if ('error' in ending) breakOff(turn, taken, ending.error);
-  else if (ending.kind !== 'refused' || !getsAnotherTry(conversation)) finish(turn, taken, ending.kind);
-  if (ending.kind === 'refused') rewindIfDue(turn);
+  else if (ending.kind === 'refused') endRefused(turn, taken, () => finish(turn, taken, 'refused'));
+  else finish(turn, taken, ending.kind);
 
   const outcome = outcomeOf(ending, state.spoke !== 'no');
   const asked = taken.filter(({ readsDeferredWrite: mark }) => mark?.channel && !mark.ambient);

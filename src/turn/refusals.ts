@@ -1,85 +1,107 @@
 import { without } from '../agent/branch.js';
-import { currentBranch, enterBranch, nextBranchName } from '../agent/branches.js';
+import { currentBranch, enterBranch, nextBranchName, SUMMARY_KIND } from '../agent/branches.js';
 import type { Conversation } from '../agent/conversation.js';
-import type { WindowState } from '../agent/state.js';
+import type { Refusals } from '../agent/state.js';
+import type { Wake } from '../agent/wakes.js';
 import { newNotice } from '../agent/writes.js';
 import { newId } from '../core/ids.js';
 import type { Reading } from '../core/records.js';
 import { dropDoneWakes } from '../wake/scheduler.js';
 import type { Turn } from './turn.js';
 
-/** So many rewinds in a row have not helped, so the cause lies in older history. */
-const REWINDS_BEFORE_STARTING_AFRESH = 3;
+/** After so many rewinds in a row that have not helped, older history is under suspicion. */
+const REWINDS_BEFORE_TRYING_AFRESH = 2;
 
 const WITHHELD =
-  '[withheld] The provider refused to go on from some input here, so it was taken out, with any tool calls around it. ' +
-  'Those calls had run. The input was not answered.';
+  '[withheld] The provider refused some earlier input, so it was taken out, with any tool calls around it. ' +
+  'Those calls had run. That input was not answered.';
 
 /** Counts the provider's refusals in a row. Call it before the answered watermark moves. */
 export function noteResponse(
   { refusals, watermarks }: Conversation,
-  reading: Reading,
+  { position }: Reading,
   refused: boolean,
 ): void {
-  const before = refusals.value;
-  if (!refused) {
-    if (before) refusals.reset();
-    return;
-  }
-  const { count = 0, rewinds = 0, since = watermarks.answered } = before ?? {};
-  refusals.set({
-    count: count + 1,
-    rewinds,
-    since,
-    through: before && count > 0 ? before.through : reading.position,
-  });
-}
-
-/** Whether this turn's refusal leads to a rewind that it was only a bystander to, so that it runs again. */
-export function getsAnotherTry(conversation: Conversation): boolean {
-  return isDue(conversation) && (conversation.refusals.value?.count ?? 0) > 1;
-}
-
-function isDue({ agent, refusals }: Conversation): boolean {
-  const { autoRewind = 2 } = agent.config;
-  return autoRewind !== false && (refusals.value?.count ?? 0) >= autoRewind;
+  const streak = refusals.value ?? { count: 0, rewinds: 0, since: watermarks.answered, through: position };
+  if (!refused) refusals.reset();
+  else refusals.set({ ...streak, count: streak.count + 1, ...(streak.count === 0 && { through: position }) });
 }
 
 /**
- * A refused input stays in the history, so every later request would be refused too. This goes on from a branch
- * without what the first refused request added, but for the messages that still wait for a turn of their own.
- * Each rewind takes new refusals, and so new input, which bounds the tries.
+ * Ends a refused turn. The refused input stays in the history, where it would have every later request refused too.
+ * So only the first refusal counts against its own turn, and a later one leads to a rewind and another try. Each
+ * rewind takes a first refusal, which spends its wakes, and that bounds the tries.
  */
-export function rewindIfDue(turn: Turn): void {
+export function endRefused(turn: Turn, taken: readonly Wake[], spendWakes: () => void): void {
+  const { conversation } = turn;
+  const { agent, refusals, wakes, window } = conversation;
+  const { autoRewind = 2 } = agent.config;
+  const streak = refusals.value;
+  if (!streak || autoRewind === false) {
+    spendWakes();
+    return;
+  }
+
+  if (streak.setAside) {
+    // Refused without the older history too, which clears it.
+    window.set(streak.setAside);
+    conversation.rewritten('window');
+    refusals.update({ setAside: undefined });
+  } else if (streak.count === 1 && streak.rewinds >= REWINDS_BEFORE_TRYING_AFRESH) {
+    tryAfresh(turn, streak);
+    return;
+  }
+
+  const { count } = streak;
+  if (count === 1) spendWakes();
+  else if (count < autoRewind) {
+    const spent = taken.flatMap((wake) => {
+      const position = wakes.placed.get(wake.id) ?? 0;
+      return position > (streak.rewoundAt ?? 0) && wake.locus?.kind !== 'ask' ? { wake, position } : [];
+    });
+    refusals.update({ bystanders: [...(streak.bystanders ?? []), ...spent] });
+    spendWakes();
+  }
+  if (count >= autoRewind) rewind(turn, streak);
+}
+
+/** Goes on without what the first refused request added, but for the messages that still wait for a turn. */
+function rewind(turn: Turn, { since, through, rewinds, bystanders = [] }: Refusals): void {
   const { conversation } = turn;
   const { refusals, wakes, inbox, runtime } = conversation;
-  const streak = refusals.value;
-  if (!streak || !isDue(conversation)) return;
-  const { since, through } = streak;
   dropDoneWakes(conversation, new Set(turn.state.wakes));
-  const waiting = new Set(wakes.placed.values());
+  for (const { wake } of bystanders) wakes.add(wake);
+  const waiting = new Set([...wakes.placed.values(), ...bystanders.map(({ position }) => position)]);
   const refusedRows = turn.prompt.window.rows
     .filter(({ position }) => since < position && position <= through && !waiting.has(position))
     .filter(({ role, content }) => role !== 'assistant' || content.some(({ type }) => type === 'tool-call'))
     .map(({ position }) => position);
-
-  const current = currentBranch(conversation);
-  const rewinds = streak.rewinds + 1;
-  const window =
-    rewinds % REWINDS_BEFORE_STARTING_AFRESH === 0 ? afresh(current.window, since) : current.window;
-  const ranges = without(current.ranges, refusedRows);
-  const name = nextBranchName(conversation);
-  enterBranch(
-    conversation,
-    { name, parent: current.name, forkedAt: since, ranges, consumed: since, answered: since, window },
-    'refusal',
-  );
-  refusals.set({ ...streak, count: 0, rewinds });
+  branchOff(conversation, since, refusedRows);
+  refusals.set({ count: 0, rewinds: rewinds + 1, since, through, rewoundAt: conversation.watermarks.end });
   inbox.accept(newNotice(WITHHELD, runtime.clock.now()));
 }
 
-/** The empty summary keeps the next compaction from bringing the old rows back. */
-function afresh(window: WindowState, through: number): WindowState {
-  const summary = { id: newId(), text: '', through, previous: window.summary?.id };
-  return { ...window, from: Math.max(window.from, through + 1), kept: [], summary, ready: undefined };
+/** Has the turn run again with nothing changed but that older history is out of view. If that helps, it stays so. */
+function tryAfresh(turn: Turn, streak: Refusals): void {
+  const { conversation } = turn;
+  const { refusals, window, journal } = conversation;
+  const { since } = streak;
+  const before = window.value;
+  dropDoneWakes(conversation, new Set(turn.state.wakes));
+  branchOff(conversation, since, []);
+  // The empty summary keeps the next compaction from bringing the old rows back.
+  const summary = { id: newId(), text: '', through: since, previous: before.summary?.id };
+  journal.put(SUMMARY_KIND, summary.id, summary);
+  window.update({ from: Math.max(before.from, since + 1), kept: [], summary, ready: undefined });
+  refusals.set({ ...streak, count: 0, setAside: before });
+}
+
+function branchOff(conversation: Conversation, since: number, leftOut: readonly number[]): void {
+  const { name: parent, ranges, window } = currentBranch(conversation);
+  const lineage = { name: nextBranchName(conversation), parent, forkedAt: since };
+  enterBranch(
+    conversation,
+    { ...lineage, ranges: without(ranges, leftOut), consumed: since, answered: since, window },
+    'refusal',
+  );
 }

@@ -1,6 +1,7 @@
 import type { OpenRound } from '../agent/state.js';
-import { answerObjection } from '../context/objections.js';
+import { Mending } from '../context/mending.js';
 import { neededRows } from '../context/placement.js';
+import { portable } from '../context/portable.js';
 import type { Block } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
 import { isBlank } from '../core/text.js';
@@ -12,7 +13,7 @@ import { runCalls, toCall } from './calls.js';
 import { hear } from './hear.js';
 import { noteResponse } from './refusals.js';
 import { request } from './request.js';
-import { portable, type Response } from './response.js';
+import type { Response } from './response.js';
 import type { Turn } from './turn.js';
 
 /** How a round leaves its turn. With `ended`, one of its calls has already ended it. */
@@ -22,7 +23,8 @@ export type Next = 'again' | 'ended' | 'done' | 'refused' | 'limit';
 export async function askModel(turn: Turn): Promise<{ response: Response; reading: Reading }> {
   const { conversation } = turn;
   await hear(turn);
-  for (let repairs = 0; ; repairs++) {
+  const mending = new Mending(conversation);
+  for (;;) {
     const messages = turn.prompt.window.messages(() => neededRows(conversation, turn.state));
     const reading = conversation.watermarks.consume(turn.id);
     if (conversation.agent.config.proseDelivery === 'turn-end' && !turn.state.kept)
@@ -31,8 +33,7 @@ export async function askModel(turn: Turn): Promise<{ response: Response; readin
     try {
       return { response: await request(turn, messages), reading };
     } catch (error) {
-      const mayRepair = !turn.cancel.reason && repairs < conversation.agent.limits.repairs;
-      if (!mayRepair || !answerObjection(conversation, turn.prompt.window, error, repairs)) throw error;
+      if (turn.cancel.reason || !mending.answer(error, turn.prompt.window)) throw error;
       await turn.prepare();
     }
   }

@@ -24,8 +24,10 @@ export default {
       ['Turns with nothing to answer', figure(counts.redundantTurns)],
       ['Wakes dropped', figure(counts.droppedWakes)],
       ['Requests', figure(counts.requests)],
+      ['Of those, for a summary', figure(counts.summaries)],
       ['Moves of the window', figure(counts.windowMoves)],
       ['Input bytes', figure(counts.inputBytes)],
+      ['Of those, in requests for a summary', figure(counts.summaryBytes)],
       [
         'Of those, a prefix from the request before',
         `${figure((100 * counts.prefixBytes) / (counts.inputBytes || 1), 1)}%`,

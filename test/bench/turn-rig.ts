@@ -6,6 +6,7 @@ export type Interface = (typeof INTERFACES)[number];
 
 const QUESTION = 'Is build 41 green, and can we ship it today?';
 const REPLY = 'Build 41 is green, so it can ship today.';
+const SUMMARY = 'People asked whether build 41 was green, and were told that it was.';
 
 const buildStatus = tool({
   name: 'build_status',
@@ -18,9 +19,12 @@ let calls = 0;
 
 /** Calls the tool, then replies if the call worked. It never waits, and looks at the last message only. */
 const instantModel: Membrane = {
-  async *stream({ messages }) {
+  async *stream({ messages, purpose }) {
     const [last] = messages.at(-1)?.content ?? [];
-    if (last?.type === 'tool-result') {
+    if (purpose === 'summary') {
+      yield { type: 'text', text: SUMMARY };
+      yield { type: 'finish', reason: 'stop' };
+    } else if (last?.type === 'tool-result') {
       yield { type: 'text', text: last.isError ? 'The tool failed.' : REPLY };
       yield { type: 'finish', reason: 'stop' };
     } else {
@@ -35,6 +39,7 @@ export class TurnRig {
   /** How many right replies have reached the caller or the channel. */
   replies = 0;
   #messages = 0;
+  #failure: Error | undefined;
   #framework!: AgentFramework;
   #port!: ChannelPort;
 
@@ -58,6 +63,10 @@ export class TurnRig {
           },
         },
       ],
+    });
+    // A failed summary backs off and so costs less than a good one. It must not pass for a fast turn.
+    rig.#framework.on('error', ({ error }) => {
+      rig.#failure ??= error;
     });
     await rig.#framework.start();
     return rig;
@@ -87,6 +96,7 @@ export class TurnRig {
   };
 
   async rows(): Promise<number> {
+    if (this.#failure) throw this.#failure;
     return (await this.#framework.getAgent('helper')).getConsumedWatermark();
   }
 

@@ -56,6 +56,12 @@ const KINDS: Kind[] = [
     mark: 'permanent',
     says: 'the model or endpoint was not found. Check the model id and the base URL',
   },
+  // It comes as a rate limit, but no wait helps a request that is over a whole minute's allowance by itself.
+  {
+    words: /^Request too large for /,
+    mark: 'too-long',
+    says: "the request is over the account's token limit",
+  },
   { statuses: [429], codes: /rate_limit/, mark: 'retryable', says: 'a rate limit was reached' },
   {
     statuses: [413],
@@ -115,10 +121,15 @@ function factsOf(error: unknown): Facts {
     .filter(
       (code) => /^[A-Za-z_]{1,40}$/.test(code) && !/^(error|Error|TypeError|AI_APICallError)$/.test(code),
     );
+  const status = all('statusCode', 'code').find(isStatus);
+  // Of a body in a shape that it does not know, such as Gemini's list of errors, the SDK keeps only "Bad Request".
+  const unparsed = status === 400 && !all('data').some(isRecord) ? all('responseBody') : [];
   return {
-    status: all('statusCode', 'code').find(isStatus),
+    status,
     codes: [...new Set(codes)],
-    words: [error, ...all('message')].find((words) => typeof words === 'string') ?? '',
+    words:
+      [error, ...unparsed.filter(Boolean), ...all('message')].find((words) => typeof words === 'string') ??
+      '',
     headers: all('responseHeaders').find(isRecord) ?? {},
     saidRetryable: all('isRetryable').includes(true),
   };

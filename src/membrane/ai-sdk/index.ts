@@ -13,11 +13,13 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
   checkModel(model);
   const { settings, mediaTypes, cache } = readOptions(model, options);
   const writer = new PromptWriter(model, mediaTypes);
-  const markers = cache ? new CacheMarkers(cache === true ? undefined : cache) : undefined;
+  const cacheMarkers = cache ? new CacheMarkers(cache === true ? undefined : cache) : undefined;
   // Left to itself, the Responses API makes a schema strict, and the model must then fill every optional field.
   const toolFields = { type: 'function', ...(speaksResponses(model) && { strict: false }) };
 
-  function promptOf({ system, messages }: MembraneRequest): PromptMessage[] {
+  function promptOf({ system, messages, purpose }: MembraneRequest): PromptMessage[] {
+    // Writing to the cache costs extra, and no later request begins like one for a summary.
+    const markers = purpose === 'summary' ? undefined : cacheMarkers;
     const prompt: PromptMessage[] = [];
     const markLast = () => {
       const last = prompt.pop();

@@ -14,6 +14,8 @@ export class Checker {
     redundantTurns: 0,
     requests: 0,
     windowMoves: 0,
+    summaries: 0,
+    summaryBytes: 0,
     inputBytes: 0,
     prefixBytes: 0,
   };
@@ -46,8 +48,11 @@ export class Checker {
 
   requested(request: MembraneRequest): void {
     this.counts.requests++;
-    if (!continuesTurn(request)) this.#checkTurn(locusOf(request));
-    this.#checkPrefix(request);
+    if (request.purpose === 'summary') this.#countSummary(request);
+    else {
+      if (!continuesTurn(request)) this.#checkTurn(locusOf(request));
+      this.#checkPrefix(request);
+    }
     for (const problem of checkRequest(request)) {
       this.violations.push(`A provider would reject request ${this.counts.requests}: ${problem}`);
     }
@@ -58,6 +63,14 @@ export class Checker {
       if (answers === 1) this.counts.answered++;
       else this.violations.push(`Line ${number} was answered ${answers} times in its channel.`);
     }
+  }
+
+  /** No cache holds any of it, so it counts against the share of prefixes. */
+  #countSummary({ system, messages }: MembraneRequest): void {
+    const bytes = bytesOf([{ system }, ...messages].map((part) => JSON.stringify(part)));
+    this.counts.summaries++;
+    this.counts.summaryBytes += bytes;
+    this.counts.inputBytes += bytes;
   }
 
   #checkTurn(locus: string | undefined): void {
@@ -73,7 +86,8 @@ export class Checker {
     const kept = changed < 0 ? this.#previous : this.#previous.slice(0, changed);
     this.counts.inputBytes += bytesOf(parts);
     this.counts.prefixBytes += bytesOf(kept);
-    const excused = this.#moved && changed > 0 && parts[1]?.includes('[earlier history]');
+    const excused =
+      this.#moved && changed > 0 && /\[(earlier history|summary of the past)\]/.test(parts[1] ?? '');
     if (changed >= 0 && !excused) {
       this.violations.push(`Request ${this.counts.requests} does not begin with the one before.`);
     }

@@ -12,7 +12,8 @@ describe('a replay of synthetic traffic', () => {
     expect(counts.answered).toBe(counts.addressed);
     expect(counts.turns).toBeLessThan(counts.addressed);
     expect(counts.droppedWakes).toBeGreaterThan(0);
-    expect(counts.windowMoves).toBeGreaterThan(0);
+    expect(counts.summaries).toBeGreaterThan(0);
+    expect(Math.abs(counts.windowMoves - counts.summaries)).toBeLessThanOrEqual(1);
   });
 });
 

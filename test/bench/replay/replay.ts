@@ -62,7 +62,10 @@ export async function replay(traffic: readonly Line[], configure = (options: Fra
     }),
   );
   framework.on('wake:dropped', () => droppedWakes++);
-  framework.on('context:changed', ({ reason }) => reason === 'window' && checker.windowMoved());
+  framework.on(
+    'context:changed',
+    ({ reason }) => ['window', 'compaction'].includes(reason) && checker.windowMoved(),
+  );
   framework.on('error', ({ error }) => checker.violations.push(`The runtime reported: ${error.message}`));
   await framework.start();
 

@@ -54,11 +54,21 @@ export function continuesTurn({ messages }: MembraneRequest): boolean {
   return last?.content.some((block) => block.type === 'tool-call' && block.name !== 'skip_reply') ?? false;
 }
 
+/** As long as the request allows, so that the figures do not flatter compaction. */
+function summarize({ messages }: MembraneRequest): MembraneEvent[] {
+  const words = Number(/in (\d+) words at most\.$/.exec(messages.flatMap(textsOf).join('\n'))?.[1]);
+  return [
+    { type: 'text', text: 'People asked and were answered. '.repeat(words / 5) },
+    { type: 'finish', reason: 'stop' },
+  ];
+}
+
 /**
  * A turn begins with a look-up, and then answers all that is open in its locus. What is open in another room is
  * answered after `>>>`, or with `channel_publish`, or left for its own turn, by the number of its oldest question.
  */
 export function respond(request: MembraneRequest): MembraneEvent[] {
+  if (request.purpose === 'summary') return summarize(request);
   const open = openQuestions(request);
   const locus = locusOf(request) ?? '';
   const here = open.get(locus);
