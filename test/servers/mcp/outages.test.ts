@@ -98,6 +98,8 @@ test('a server that forgets the session gets a new one, and a stop ends that', a
   const server = await remote();
   const w = await worldWith(server.http);
   server.sessions.clear();
+  await w.call('echo');
+  await eventually(() => expect(w.errors()).toEqual([expect.stringContaining('404')]));
   await untilBack(w);
 
   expect(server.sessions.size).toBe(1);

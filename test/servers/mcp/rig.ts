@@ -3,9 +3,9 @@ import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
+import { mcpServer } from 'earshot/mcpl';
 import { onTestFinished, vi } from 'vitest';
 import { WebSocketServer } from 'ws';
-import { mcpServer } from '../../../src/servers/mcp/index.js';
 import { world } from '../../harness.js';
 import { sdkServer } from './sdk-server.mjs';
 

@@ -85,7 +85,8 @@ test('however an event stream is cut, only its oversized events are discarded', 
       const response = new Response(body, { headers: { 'content-type': 'text/event-stream' } });
       const text = await limitBody(response, 100, { oversized: () => discarded++, ended() {} }).text();
 
-      for (const [n, event] of events.entries()) expect(text.includes(event)).toBe(!large[n]);
+      const kept = text.split(/\r?\n\r?\n/).filter((event) => event && !event.endsWith('event: discarded'));
+      expect(kept).toEqual(events.filter((_, n) => !large[n]).map((event) => event.trim()));
       expect(discarded).toBe(large.filter(Boolean).length);
     },
   );
