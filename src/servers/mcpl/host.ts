@@ -92,11 +92,12 @@ export class Host implements Link {
   }
 
   async setPolicy(policy: Policy): Promise<void> {
-    const { session } = this;
+    const latest = this.session && this.#latest;
     this.#policy = policy;
     this.#tools.offer();
-    await session?.negotiate({ policy });
-    if (session) await this.#tools.follow(session);
+    if (!latest) return;
+    await latest.session.negotiate({ policy });
+    await Promise.all([this.#tools.follow(latest.session), latest.channels.discover()]);
   }
 
   async setOpen(channelId: string, open: boolean): Promise<void> {
