@@ -15,7 +15,7 @@ export class Candidate {
   }
 
   get lowerText(): string {
-    this.#lowerText ??= this.event.text.toLowerCase();
+    this.#lowerText ??= fold(this.event.text);
     return this.#lowerText;
   }
 
@@ -27,9 +27,7 @@ export class Candidate {
   get channelNames(): string[] {
     const { serverId, channelId, channelLabel = channelId } = this.event;
     this.#channelNames ??=
-      channelId === undefined
-        ? []
-        : [channelId, `${serverId}:${channelId}`, `#${channelLabel?.toLowerCase()}`];
+      channelId === undefined ? [] : [channelId, `${serverId}:${channelId}`, fold(`#${channelLabel}`)];
     return this.#channelNames;
   }
 }
@@ -63,12 +61,15 @@ function compile(match: Match): Test[] {
     (_, { tags }) => !tags.includes(FROM_SELF),
   );
   add(agent && anyGlob(agent), (is, event) => is(event.agent));
-  add(source && anyGlob(lower(source)), (is, event) => is(event.source) || is(event.serverId?.toLowerCase()));
+  add(
+    source && anyGlob(lower(source)),
+    (is, event) => is(event.source) || is(event.serverId && fold(event.serverId)),
+  );
   add(channel && anyGlob([channel].flat().flatMap(asLabelToo)), (is, _, { channelNames }) =>
     channelNames.some(is),
   );
   add(author && anyGlob(author), (is, event) => is(event.author?.id));
-  add(authorName && anyGlob(lower(authorName)), (is, event) => is(event.author?.name.toLowerCase()));
+  add(authorName && anyGlob(lower(authorName)), (is, event) => is(event.author && fold(event.author.name)));
   add(tagsAny && anyGlob(lower(tagsAny)), (is, _, { lowerTags }) => lowerTags.some(is));
   add(tagsAll && lower(tagsAll).map(glob), (all, _, { lowerTags }) => all.every((is) => lowerTags.some(is)));
   add(tagsNone && anyGlob(lower(tagsNone)), (is, _, { lowerTags }) => !lowerTags.some(is));
@@ -77,7 +78,10 @@ function compile(match: Match): Test[] {
   return tests;
 }
 
-const lower = (texts: string | string[]) => [texts].flat().map((text) => text.toLowerCase());
+/** An accent can be typed as part of its letter or after it. */
+const fold = (text: string) => text.toLowerCase().normalize();
+
+const lower = (texts: string | string[]) => [texts].flat().map(fold);
 
 /** A label matches with or without its `#`, in any letter case. */
-const asLabelToo = (name: string) => [name, `#${name.replace(/^#/, '').toLowerCase()}`];
+const asLabelToo = (name: string) => [name, fold(`#${name.replace(/^#/, '')}`)];

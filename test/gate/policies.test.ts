@@ -43,6 +43,11 @@ test('every field must hold, and one that the event lacks does not', () => {
   expect(fits({ channel: '*' }, { channelId: undefined, channelLabel: undefined })).toBe(false);
 });
 
+test('an accent matches however it is encoded', () => {
+  expect(fits({ text: 'cafe\u0301' }, { text: 'CAF\u00c9' })).toBe(true);
+  expect(fits({ channel: '#caf\u00e9' }, { channelLabel: 'cafe\u0301' })).toBe(true);
+});
+
 test('the first policy that matches decides', () => {
   const policies = ['green', 'red', 'build'].map((text) => ({
     name: text,

@@ -226,6 +226,8 @@ test.each(['always', { debounce: 1000 }])('a subclass can hold a wake of %j for 
   const opens = w.clock.now() + HOUR;
   await w.say('general', 'Anyone?');
   await w.clock.advance(HOUR - 1);
+  // The scheduler looks at its wakes again.
+  await w.framework.wake('helper').then(w.idle);
   expect(w.requests).toHaveLength(0);
   await w.clock.advance(1);
 

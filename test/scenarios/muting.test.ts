@@ -67,6 +67,16 @@ test.each(['restart', 'crash'])(
   },
 );
 
+test('cancelling a mute wakes the conversation that has its backlog', async () => {
+  const script = [mute({ cancel: true }), skip(), skip()];
+  const w = await after(mute(), script, { agent: { ...agent, scope: 'channel' } });
+  await w.say('random', 'Chatter.', { ambient: true });
+  await w.say('general', 'Listen again.').then(w.idle);
+
+  expect(w.requests.filter(({ text }) => text.includes('Chatter.'))).toHaveLength(1);
+  expect([w.outcomes().length, w.drops()]).toEqual([3, []]);
+});
+
 test('the backlog gets its turn even if the turn that cancelled the mute has read it', async () => {
   const w = await world([call('work'), 'Read it.', skip()], { agent });
   await w.say('random', 'Build it.');
