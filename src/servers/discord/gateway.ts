@@ -2,8 +2,8 @@ import type { Client } from 'discord.js';
 import { EarshotError } from '../../core/errors.js';
 import { backOff } from '../../core/limits.js';
 import type { ChannelPort } from '../../core/server.js';
+import { pause } from '../pause.js';
 import type { Settings } from './options.js';
-import { pause } from './pause.js';
 import { Session } from './session.js';
 
 /** Discord takes one new session in 5 s. */

@@ -3,11 +3,11 @@ import type { RawFile } from 'discord.js';
 import { z } from 'zod';
 import { messageOf } from '../../core/errors.js';
 import { type Tool, type ToolContext, tool } from '../../core/tool.js';
+import { pause } from '../pause.js';
 import { MAX_LENGTH, type Outgoing } from './api.js';
 import { type Connection, NOT_ALLOWED } from './connection.js';
 import type { Place } from './directory.js';
 import { allowsDm, type Settings, snowflake } from './options.js';
-import { pause } from './pause.js';
 
 /** How long a call waits out rate limits in all, before it leaves that to the model. */
 const PATIENCE_MS = 10_000;

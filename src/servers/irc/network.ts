@@ -1,6 +1,5 @@
 import { Cancel } from '../../core/cancel.js';
 import { within } from '../../core/clock.js';
-import { EarshotError } from '../../core/errors.js';
 import type { ChannelPort, IncomingMessage, OutgoingPost, PublishResult } from '../../core/server.js';
 import { quoted } from '../../core/text.js';
 import { Connection } from './connection.js';
@@ -146,6 +145,6 @@ export class Network {
   }
 
   #report(problem: string): void {
-    this.#port.report(new EarshotError('server-failed', `IRC server "${this.#settings.id}" ${problem}`));
+    this.#port.report(new Error(`it ${problem}`));
   }
 }

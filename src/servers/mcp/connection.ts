@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { Cancel } from '../../core/cancel.js';
 import { TIMED_OUT, within } from '../../core/clock.js';
-import { EarshotError, failure, messageOf } from '../../core/errors.js';
+import { messageOf } from '../../core/errors.js';
 import { backOff } from '../../core/limits.js';
 import type { ChannelPort } from '../../core/server.js';
 import { abridge } from '../../core/text.js';
-import { pause } from './pause.js';
+import { pause } from '../pause.js';
 import { NotSent, type RequestOptions, Rpc, RpcError } from './rpc.js';
 import { type Endpoint, transportTo } from './transports.js';
 
@@ -90,9 +90,9 @@ export class Connection {
   }
 
   async #run(attempted: () => void): Promise<void> {
-    const { id, endpoint, maxMessageBytes = 32 * 1024 * 1024 } = this.#options;
+    const { endpoint, maxMessageBytes = 32 * 1024 * 1024 } = this.#options;
     const { clock } = this.#port;
-    const report = (cause: unknown) => this.#port.report(failure('server-failed', `Server "${id}"`, cause));
+    const report = (cause: unknown) => this.#port.report(cause);
     let failures = 0;
     while (!this.#stopped.reason) {
       const rpc = new Rpc(transportTo(endpoint, maxMessageBytes), clock, report);
@@ -107,11 +107,11 @@ export class Connection {
       }
       const reason = await ended;
       unlisten();
-      if (!this.#stopped.reason && (opened || failures === 0)) this.#port.report(outage(id, reason));
+      if (!this.#stopped.reason && (opened || failures === 0)) this.#port.report(outage(reason));
       attempted();
       failures = clock.now() - since >= STEADY_MS ? 1 : failures + 1;
       // The old process is gone before a new one starts, since both may want the same port or file.
-      await Promise.all([rpc.close(reason), pause(clock, backOff(failures), this.#stopped)]);
+      await Promise.all([rpc.close(reason), pause(clock, backOff(failures), this.#stopped.signal)]);
     }
   }
 
@@ -143,7 +143,7 @@ export class Connection {
     };
     rpc.onDoubt = probe;
     while (pingMs !== Infinity && !rpc.ended.reason) {
-      await pause(this.#port.clock, pingMs, rpc.ended);
+      await pause(this.#port.clock, pingMs, rpc.ended.signal);
       // A server with one thread cannot answer while it works, and each call has its own time limit.
       await Promise.allSettled(this.#calls);
       await probe();
@@ -151,8 +151,8 @@ export class Connection {
   }
 }
 
-function outage(id: string, cause: Error): EarshotError {
+function outage(cause: Error): Error {
   const why = abridge(cause.message, 1500).replace(/\.$/, '');
-  const message = `Server "${id}" is down: ${why}. Its calls fail until it is back, and the host keeps reconnecting.`;
-  return new EarshotError('server-failed', message, { cause });
+  const message = `it is down: ${why}. Its calls fail until it is back, and the host keeps reconnecting.`;
+  return new Error(message, { cause });
 }

@@ -2,6 +2,7 @@ import type { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/cl
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import { nextTick, systemClock, within } from '../../core/clock.js';
 import { limitBody } from './http-body.js';
+import { Secrets } from './secrets.js';
 import { NotSent, type RequestId, RpcError, type Transport, Unreadable } from './wire.js';
 
 const CLOSE_MS = 700;
@@ -21,6 +22,7 @@ interface Exchange {
  */
 export function httpTransport(url: URL, headers: Record<string, string>, maxBytes: number): Transport {
   let sdk: StreamableHTTPClientTransport | undefined;
+  const secrets = Secrets.ofRequest(url, headers);
   const exchanges = new Map<unknown, Exchange>();
 
   async function limitedFetch(to: string | URL, init?: RequestInit): Promise<Response> {
@@ -54,7 +56,7 @@ export function httpTransport(url: URL, headers: Record<string, string>, maxByte
       };
       via.send(message, { onresumptiontoken }).catch((error) => {
         exchanges.delete(id);
-        fail(explained(error));
+        fail(explained(error, secrets));
       });
     });
   }
@@ -94,9 +96,9 @@ export function httpTransport(url: URL, headers: Record<string, string>, maxByte
   return transport;
 }
 
-/** `fetch` keeps its reason in `cause`, and the SDK keeps the status in `code`. */
-function explained(error: Error & { code?: unknown; cause?: { code?: unknown } }): Error {
+/** `fetch` keeps its reason in `cause`, and the SDK keeps the status in `code` and quotes the response's body. */
+function explained(error: Error & { code?: unknown; cause?: { code?: unknown } }, secrets: Secrets): Error {
   const code = error.cause?.code ?? error.code;
   if (code === 'ECONNREFUSED') return new NotSent('The connection was refused, so nothing was sent.');
-  return code === undefined ? error : new Error(`${error.message} (${code})`, { cause: error });
+  return new Error(secrets.hide(error.message) + (code === undefined ? '' : ` (${code})`));
 }

@@ -21,6 +21,7 @@ export function mcpServer(given: McpServerOptions): ChannelServer {
   let connection: Connection | undefined;
   return {
     id: options.id,
+    hasChannels: false,
     async start(port) {
       const mine: Connection = new Connection(port, {
         ...options,

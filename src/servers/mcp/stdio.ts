@@ -1,8 +1,9 @@
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { nextTick, systemClock, TIMED_OUT, within } from '../../core/clock.js';
-import { isBlank, quoted } from '../../core/text.js';
+import { quoted } from '../../core/text.js';
 import { Frame } from './framing.js';
+import { Secrets } from './secrets.js';
 import { MOST_UNSENT_BYTES, NotSent, type Transport } from './wire.js';
 
 type Environment = Record<string, string | undefined>;
@@ -68,6 +69,7 @@ async function supervise(
 ) {
   const release = tether(child);
   const frame = new Frame(transport, maxBytes);
+  const secrets = Secrets.ofEnvironment(env);
   let stderr = '';
   child.stdout.on('data', (chunk: Buffer) => {
     frame.addLines(chunk);
@@ -76,7 +78,7 @@ async function supervise(
     void nextTick().then(() => child.stdout.resume());
   });
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    stderr = (stderr + text).slice(-STDERR_CHARS);
+    stderr = (stderr + text).slice(-STDERR_CHARS - secrets.longest);
   });
   for (const source of [child, child.stdin, child.stdout, child.stderr])
     source.on('error', (error) => transport.onerror?.(error));
@@ -89,10 +91,8 @@ async function supervise(
   child.stdout.destroy();
   child.stderr.destroy();
   const how = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
-  // This reaches the host's log, and any long value may be a secret.
-  for (const [name, value = ''] of Object.entries(env))
-    if (value.length >= 8) stderr = stderr.replaceAll(value, () => `$${name}`);
-  const words = isBlank(stderr) ? '' : `, and its stderr ended with ${quoted(stderr.trim(), STDERR_CHARS)}`;
+  const last = secrets.hide(stderr, STDERR_CHARS).trim();
+  const words = last && `, and its stderr ended with ${quoted(last, Infinity)}`;
   transport.onclose?.(new Error(`its process ${how}${words}`));
 }
 

@@ -6,9 +6,9 @@ import type { ChannelPort } from '../../core/server.js';
 import { abridge, isBlank, quoted } from '../../core/text.js';
 import { PORTABLE_NAME, type Sends, type Tool } from '../../core/tool.js';
 import { describeIssues, validate } from '../../core/validate.js';
+import { pause } from '../pause.js';
 import type { Connection } from './connection.js';
 import { blockOf } from './content.js';
-import { pause } from './pause.js';
 import { type Rpc, RpcError } from './rpc.js';
 
 const listedTool = z.looseObject({
@@ -101,7 +101,7 @@ export class ServerTools {
     const catchUp = async () => {
       listing = true;
       for (let count = 1; stale && !rpc.ended.reason; count++) {
-        if (count > EAGER_LISTINGS) await pause(this.#port.clock, 1000, rpc.ended);
+        if (count > EAGER_LISTINGS) await pause(this.#port.clock, 1000, rpc.ended.signal);
         stale = false;
         await this.refresh(rpc).catch((cause) => {
           if (!rpc.ended.reason)
@@ -191,7 +191,7 @@ export class ServerTools {
   }
 
   #report(what: string, cause: unknown): void {
-    this.#port.report(failure('server-failed', `Server "${this.#options.id}" ${what}`, cause));
+    this.#port.report(failure('server-failed', `it ${what}`, cause));
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Clock } from '../../core/clock.js';
-import { pause } from '../mcp/pause.js';
+import { pause } from '../pause.js';
 import { type Impact, impactsOf } from './grant.js';
 import { readManifest } from './manifest.js';
 import type { Session } from './session.js';
@@ -28,7 +28,7 @@ export function followManifest(session: Session, clock: Clock, onChange: (impact
     while (stale && !rpc.ended.reason) {
       stale = false;
       await fetch().catch((cause) => session.warn('its change of manifest was not completed', cause));
-      await pause(clock, FETCH_GAP_MS, rpc.ended);
+      await pause(clock, FETCH_GAP_MS, rpc.ended.signal);
     }
     following = false;
   }

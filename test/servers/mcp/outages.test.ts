@@ -49,7 +49,7 @@ describe.each(['http', 'ws'])('over %s', (kind) => {
     }
     await server.revive();
     await untilBack(w, 10_000);
-    expect(w.errors()).toEqual([expect.stringContaining('Server "s" is down')]);
+    expect(w.errors()).toEqual([expect.stringMatching(/^Server "s": it is down: /)]);
   });
 
   test('a call that gets no answer times out alone and is cancelled, and the next succeeds', async () => {
@@ -92,6 +92,18 @@ test('attempts grow apart, to five minutes, and a refusal is named with its stat
   expect(waits().map((ms) => ms / 1000)).toEqual([2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
   expect(attempts).toBe(11);
   expect(w.errors()).toEqual([expect.stringContaining('Bad token (401)')]);
+});
+
+test('a refusal that repeats a credential shows it to neither the model nor the host', async () => {
+  const server = await remote();
+  const headers = { Authorization: 'Bearer hunter2-header' };
+  const w = await worldWith({ url: `${server.http.url}?key=hunter2%2Bquery`, headers });
+  server.intercept = (request, response) =>
+    response.writeHead(401).end(`Bad token hunter2-header or hunter2+query for ${request.url}`);
+  const said = 'Bad token $Authorization or $key for /mcp?key=$key';
+
+  expect(await w.text('echo')).toContain(said);
+  await eventually(() => expect(w.errors()).toEqual([expect.stringContaining(said)]));
 });
 
 test('a server that forgets the session gets a new one, and a stop ends that', async () => {

@@ -50,6 +50,19 @@ test('a child that dies is started again, and only the host hears its stderr, le
   expect([pid, orphan].filter(isRunning)).toEqual([]);
 });
 
+test.each([
+  ['holds another', { USER: 'postgres', KEY: 'postgres://postgres:hunter2@db' }, ''],
+  ['lies across the start of what is shown', { KEY: 'the-key-is-hunter2' }, '.'.repeat(990)],
+  ['is longer than what is shown', { KEY: 'hunter2'.repeat(300) }, ''],
+])('no part of a secret that %s is reported', async (_, env, after) => {
+  const w = await worldWith({ ...unruly, env });
+  await w.call('print', { to: 'stderr', text: `Bad key ${env.KEY}${after}!` });
+  await w.call('die');
+
+  await eventually(() => expect(w.errors()).toEqual([expect.stringMatching(/stderr ended with.*!"/)]));
+  expect(w.errors()[0]).not.toContain('hunter2');
+});
+
 test('a child that hangs is noticed and replaced', async () => {
   const w = await worldWith(unruly);
   const pid = await w.text('pid');

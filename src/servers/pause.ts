@@ -1,4 +1,4 @@
-import { after, type Clock } from '../../core/clock.js';
+import { after, type Clock } from '../core/clock.js';
 
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export function pause(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
