@@ -45,7 +45,7 @@ export class Channels {
     on('channels/changed', (params) => {
       const { added, updated, removed } = read(changes, params);
       for (const channelId of removed) {
-        directory.remove(channelId);
+        directory.remove(session, channelId);
         this.#told.delete(channelId);
       }
       return { results: this.#register([...added, ...updated]) };
@@ -59,10 +59,9 @@ export class Channels {
     try {
       const answer = await session.rpc.request('channels/list', {}, { timeoutMs: 5000 });
       // What the server has announced meanwhile is newer than the list.
-      const fresh = read(listing, answer).channels.filter((each) => {
-        const channelId = named.parse(each)?.id ?? '';
-        return !this.#directory.registered(session, channelId) && !this.#directory.wasRemoved(channelId);
-      });
+      const fresh = read(listing, answer).channels.filter(
+        (each) => !this.#directory.announced(session, named.parse(each)?.id ?? ''),
+      );
       this.#register(fresh);
     } catch (cause) {
       if (!(cause instanceof RpcError && cause.code === RpcError.METHOD_NOT_FOUND))

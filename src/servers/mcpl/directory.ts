@@ -7,6 +7,7 @@ import type { Session } from './session.js';
 export const MOST_CHANNELS = 10_000;
 
 const STAND_IN = 'unregistered';
+const CALLED_PRIVATE = 'called-private';
 
 export interface Channel {
   readonly descriptor: Descriptor;
@@ -21,12 +22,19 @@ export class Directory {
   readonly #hostCallsPrivate: (channelId: string) => boolean;
   readonly #channels = new Map<string, Channel>();
   readonly #byRawId = new Map<string, Set<string>>();
-  readonly #removed = new Set<string>();
+  /** Each with the connection that removed it. */
+  readonly #removed = new Map<string, Session>();
   readonly #standIns = new Set<string>();
+  /** Digests of the names that pushes have called private, oldest first. A later edit may not say so again. */
+  #calledPrivate = new Set<string>();
 
   constructor(port: ChannelPort, hostCallsPrivate: (channelId: string) => boolean) {
     this.#port = port;
     this.#hostCallsPrivate = hostCallsPrivate;
+  }
+
+  async restore(): Promise<void> {
+    this.#calledPrivate = new Set(await this.#port.state.get<string[]>(CALLED_PRIVATE));
   }
 
   /** As last registered, on any connection. */
@@ -47,6 +55,11 @@ export class Directory {
 
   wasRemoved(id: string): boolean {
     return this.#removed.has(id);
+  }
+
+  /** Whether this very connection has registered or removed the channel. */
+  announced(session: Session, id: string): boolean {
+    return (this.#channels.get(id)?.session ?? this.#removed.get(id)) === session;
   }
 
   /** The ids of all channels that a full or a raw id could mean. */
@@ -75,10 +88,10 @@ export class Directory {
     return true;
   }
 
-  remove(id: string): void {
+  remove(session: Session, id: string): void {
     if (!this.#channels.has(id)) return;
     this.#forget(id);
-    if (this.#removed.size < MOST_CHANNELS) this.#removed.add(id);
+    if (this.#removed.size < MOST_CHANNELS) this.#removed.set(id, session);
     this.#port.unregister([id]);
   }
 
@@ -99,10 +112,23 @@ export class Directory {
     return id.startsWith(STAND_IN) && !this.#channels.has(id);
   }
 
-  /** By its descriptor, or by the host's word. */
-  isPrivate(id: string): boolean {
-    const channel = this.#channels.get(id);
-    return this.#hostCallsPrivate(id) || (channel !== undefined && isPrivate(channel.descriptor));
+  /** By its descriptor, by a push, or by the host's word. It need not be registered. */
+  isPrivate(name: string): boolean {
+    const channel = this.#channels.get(name);
+    return (
+      this.#hostCallsPrivate(name) ||
+      this.#calledPrivate.has(digest(name)) ||
+      (channel !== undefined && isPrivate(channel.descriptor))
+    );
+  }
+
+  /** Remembers, across restarts, that these names stand for a private channel. */
+  callPrivate(names: readonly string[]): void {
+    const fresh = names.map((name) => digest(name)).filter((each) => !this.#calledPrivate.has(each));
+    if (fresh.length === 0) return;
+    const kept = [...this.#calledPrivate, ...fresh].slice(-MOST_CHANNELS);
+    this.#calledPrivate = new Set(kept);
+    this.#port.state.set(CALLED_PRIVATE, kept).catch((error) => this.#port.report(error));
   }
 
   #forget(id: string): void {

@@ -82,7 +82,7 @@ export class Host implements Link {
   }
 
   async start(): Promise<void> {
-    await this.#tools.restore();
+    await Promise.all([this.#tools.restore(), this.#intake.directory.restore()]);
     await this.#connection.start();
   }
 
@@ -120,6 +120,7 @@ export class Host implements Link {
     this.#latest = { session, channels };
     await session.open();
     await Promise.all([this.#tools.follow(session), channels.discover()]);
+    this.publisher.reached();
   }
 
   #tell(impacts: Impact[]): void {

@@ -45,7 +45,7 @@ export class Publisher {
       return refused('its server has no grant of channels.publish for that channel');
     const channel = session && this.#directory.registered(session, channelId);
     if (!channel || !session.grant.has('channels.publish', channelId)) return this.#later();
-    this.#unreachableSince = undefined;
+    this.reached();
 
     // `null` is the channel itself. Where none is sent, the server chooses.
     const thread = takesThreads(channel.descriptor) ? (threadId ?? null) : undefined;
@@ -65,6 +65,11 @@ export class Publisher {
     const { session } = this.#link;
     if (session?.grant.has('channels.typing', channelId) && this.#directory.registered(session, channelId))
       void session.rpc.notify('channels/typing', { channelId, op: active ? 'start' : 'stop' });
+  }
+
+  /** Ends an outage, so that the waits of the next begin short. */
+  reached(): void {
+    this.#unreachableSince = undefined;
   }
 
   /** Waits as long again as the outage has lasted, so that a few tries span a long one. */

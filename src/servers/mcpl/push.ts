@@ -78,10 +78,12 @@ function channelOf(
   }
 
   const named = full ?? origin?.channelId;
+  const names = [full, origin?.channelId].filter((name) => name !== undefined);
+  if (tags.includes(PRIVATE)) directory.callPrivate(names);
   // A server registers its rooms at once but a direct message only on its next use, so an unknown one may be that.
   const unlisted = named !== undefined && grant.has('channels.incoming');
   const secret =
-    unlisted || tags.includes(PRIVATE) || (full ? [full] : matches).some((each) => directory.isPrivate(each));
+    unlisted || tags.includes(PRIVATE) || [...names, ...matches].some((each) => directory.isPrivate(each));
   const awaitsAnswer = named !== undefined && (tags.includes(ADDRESSED) || origin?.isMention);
   return secret || awaitsAnswer ? directory.standIn(named ?? origin?.authorId, secret) : undefined;
 }

@@ -145,6 +145,25 @@ test('a new connection has only the channels that it registers', async () => {
   expect((await say('hi', { tags: AMBIENT, channelId: 'hub:2' })).accepted).toBe(true);
 });
 
+test('a channel that one connection removed is heard again when the next one lists it', async () => {
+  const { peer, say, outage, comeBack } = await rig([]);
+  await peer.request('channels/changed', { removed: ['hub:1'] });
+  await outage();
+  await comeBack();
+  expect(await say('hi', { tags: AMBIENT })).toMatchObject({ accepted: true });
+});
+
+test('an outage long ago does not lengthen the wait of a post in the next', async () => {
+  const { w, server, outage, comeBack } = await rig([]);
+  const post = () => server.publish({ channelId: 'hub:1', text: 'Hi', key: 'k' });
+  await outage();
+  await post();
+  await comeBack();
+  await w.clock.advance(60 * 60_000);
+  await outage();
+  expect(await post()).toMatchObject({ delivered: false, retryAfterMs: 5000 });
+});
+
 test('channels that are granted later are asked for then', async () => {
   const { server, say } = await rig([], { options: { grants: [] } });
   await server.setPermissions({ grants: GRANTS });
@@ -225,6 +244,28 @@ describe('a push from a channel', () => {
       expect(w.events('draft:held')).toMatchObject([{ text: 'Reply' }]);
     },
   );
+
+  test('that the host calls private stays out of the main conversation with no channel grant', async () => {
+    const options = { grants: ['pushEvents'], privateChannels: ['hub:3'] };
+    const { w, push } = await rig([skip()], { ...setting, options });
+    await push('a secret', { origin: { channelId: 'hub:3' } });
+    await w.idle();
+    expect(w.requests.map(({ conversation }) => conversation === MAIN)).toEqual([false]);
+  });
+
+  test('that was once a direct message stays private when an edit does not say so, after a restart too', async () => {
+    const { w, push } = await rig([], { ...setting, options: { grants: ['pushEvents'] }, fallback: skip() });
+    const edit = async (origin) => {
+      await push('a secret, edited', { origin, tags: ['chat:edited'] });
+      await w.idle();
+    };
+    await push('a secret', { origin: { mcplChannelId: 'hub:9', channelId: '9', isDM: true } });
+    await w.idle();
+    await edit({ mcplChannelId: 'hub:9' });
+    await w.restart();
+    await edit({ channelId: '9' });
+    expect(w.requests.map(({ conversation }) => conversation === MAIN)).toEqual([false, false, false]);
+  });
 
   test('that the host has not granted is refused', async () => {
     const grants = [
