@@ -114,7 +114,8 @@ export class Directory {
     const { id } = channel;
     if (channel.type === ChannelType.DM) {
       const [user] = channel.recipients ?? [];
-      if (this.#dms.has(id)) return;
+      // It may be known and still be waiting for the store, and so not yet be registered.
+      if (this.#dms.has(id)) return this.#register();
       if (!user || !allowsDm(this.#settings, user.id)) return void this.#barred.add(id);
       this.#dms.set(id, { id, userId: user.id, name: user.username });
       await this.#port.state.set(DMS.key, [...this.#dms.values()].slice(-DMS.most)).catch((error) => {

@@ -24,6 +24,9 @@ export interface FeedParts {
 /** The most messages that Discord returns at once. */
 const PAGE = 100;
 
+/** Events of one channel that may wait in memory. */
+const MOST_WAITING = 1000;
+
 /**
  * The events of one Discord channel or thread, one at a time and in order. Its durable cursor is an id such that
  * every message up to it was acknowledged, or lies outside the bounds of catching up.
@@ -32,6 +35,9 @@ export class Feed {
   readonly #id: string;
   readonly #parts: FeedParts;
   #queue = Promise.resolve();
+  #waiting = 0;
+  /** From a full queue until its end, where catching up takes the place of what was shed. */
+  #shedding = false;
   /** `behind`: messages may be missing after the cursor. `waiting`: the same, until a retry is due. */
   #state: { is: 'current' } | { is: 'behind' } | { is: 'waiting'; cancel(): void } = { is: 'behind' };
   #cursor: bigint | undefined;
@@ -83,16 +89,32 @@ export class Feed {
 
   /** A failure to catch up holds the cursor back, but not what people say now. */
   #live(task: (place: Place) => Promise<void>): void {
+    if (this.#waiting >= MOST_WAITING) this.#shed();
+    if (this.#shedding) return;
     this.#enqueue(async (place) => {
       if (this.#state.is === 'behind') await this.#fetchMissed(place).catch((error) => this.#failed(error));
       await task(place);
     });
   }
 
+  #shed(): void {
+    if (this.#shedding) return;
+    this.#shedding = true;
+    this.#queue = this.#queue.then(() => {
+      this.#shedding = false;
+    });
+    this.catchUp();
+    this.#parts.port.report(
+      `Discord channel ${this.#id} has ${MOST_WAITING} events waiting. Until they are stored, its new messages are left to catching up, and its edits and deletions are lost.`,
+    );
+  }
+
   #enqueue(task: (place: Place) => Promise<void>): void {
     const { directory, stopped } = this.#parts;
+    this.#waiting++;
     this.#queue = this.#queue
       .then(async () => {
+        this.#waiting--;
         const place = stopped.aborted ? undefined : await directory.find(this.#id);
         if (place) await task(place);
       })

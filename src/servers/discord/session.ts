@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import {
   Client,
+  DefaultRestOptions,
   Events,
   GatewayCloseCodes,
   GatewayIntentBits,
@@ -52,7 +53,17 @@ export class Session {
         UserManager: { maxSize: 1, keepOverLimit: ({ id, client }) => id === client.user?.id },
         GuildMemberManager: { maxSize: 1, keepOverLimit: ({ id, client }) => id === client.user?.id },
       }),
-      rest: { api: apiBase, retries: 0, ...(cdnBase && { cdn: cdnBase }) },
+      rest: {
+        api: apiBase,
+        retries: 0,
+        ...(cdnBase && { cdn: cdnBase }),
+        // `destroy` leaves the login's request open, which would keep a stopped process alive.
+        makeRequest: (url, init) =>
+          DefaultRestOptions.makeRequest(url, {
+            ...init,
+            signal: AbortSignal.any([this.#over.signal, ...(init.signal ? [init.signal] : [])]),
+          }),
+      },
       ws: { buildStrategy: (manager) => new SimpleShardingStrategy(this.#confine(manager)) },
     });
 

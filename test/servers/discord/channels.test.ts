@@ -1,3 +1,4 @@
+import { Latch } from 'earshot/testing';
 import { expect, test } from 'vitest';
 import { ada, bob, TYPE } from './mock-discord.js';
 import { call, HEY, world } from './world.js';
@@ -87,6 +88,22 @@ test('a direct message is private, and is caught up on after a restart', async (
     [dm.id, 'two'],
   ]);
   expect(w.labels()).toEqual(['@ada private', 'general public']);
+});
+
+test('a first direct message is heard while send_dm is opening the same channel', async () => {
+  const w = await (await world(['hello'])).start();
+  const storing = new Latch();
+  w.beforeSet = () => {
+    w.beforeSet = () => {};
+    return storing.wait();
+  };
+  const sending = w.framework.executeToolCall('helper', 'send_dm', { userId: ada.id, content: 'hi' });
+  await storing.reached;
+  w.discord.say(w.discord.dm(ada), ada, 'psst');
+  await w.until(() => w.posts().length === 1);
+  storing.release();
+  await sending;
+  expect(w.posts().map(([, text]) => text)).toEqual(['hello', 'hi']);
 });
 
 test('hears only the guilds, channels and people that the host allows', async () => {

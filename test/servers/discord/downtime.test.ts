@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { ada, TOKEN } from './mock-discord.js';
@@ -75,6 +76,24 @@ describe('catching up', () => {
     },
   );
 
+  test('what comes while a thousand events wait is not held, but fetched afterwards', async () => {
+    const w = await (await world()).start();
+    const random = w.discord.channel(w.guild, 'random');
+    const held = [];
+    const slow = w.discord.attachment('a.png', (response) => held.push(response));
+    await w.sync();
+    w.discord.say(w.general, ada, 'slow', { attachments: [slow] });
+    await w.until(() => held.length === 1);
+    const texts = Array.from({ length: 1050 }, (_, n) => `m${n}`);
+    const messages = texts.map((text) => w.discord.say(w.general, ada, text));
+    await w.sync(random);
+    expect(w.errors).toEqual([expect.stringContaining('1000 events')]);
+    held[0].end();
+    await w.heard(messages.at(-1));
+    await w.say(w.general, ada, 'after');
+    expect(w.texts()).toEqual(['slow', ...texts, 'after']);
+  });
+
   test('while history cannot be fetched, new messages are still heard', async () => {
     const w = await (await world()).start();
     await w.stop();
@@ -141,6 +160,17 @@ describe('the connection', () => {
     expect(w.errors).toEqual([expect.stringMatching(advice)]);
     expect([...w.logs, ...w.errors].join()).not.toContain(TOKEN.split('.').at(-1));
   });
+
+  test('leaves no request open after a stop during the login', async () => {
+    const w = await world();
+    const unanswered = new Promise((hold) => w.discord.files.set('/api/v10/gateway/bot', hold));
+    const starting = w.start();
+    const closed = once(await unanswered, 'close');
+    await Promise.all([w.stop(), starting]);
+    // The client's own time limit, which would close it too, is 15 s.
+    await closed;
+    expect(w.errors).toEqual([]);
+  }, 10_000);
 
   test('is not made again after a stop, whenever that comes', async () => {
     const [cut, opening] = await Promise.all([world(), world()]);

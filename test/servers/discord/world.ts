@@ -35,6 +35,8 @@ export async function world(script = [], { fallback } = {}) {
     logs: [],
     /** A write for which this is true is refused, as by a store that fails. */
     refuses: () => false,
+    /** Awaited before the server's state is changed, as with a slow store. */
+    beforeSet: () => {},
 
     /** Resolves once `holds`, which is asked after each event of the mock or of the framework. */
     until: (holds) =>
@@ -100,7 +102,12 @@ export async function world(script = [], { fallback } = {}) {
         return receipt;
       },
     });
-    return Object.create(port, { incoming: watch('incoming'), push: watch('push') });
+    const set = async (key, value) => {
+      await w.beforeSet(key);
+      await port.state.set(key, value);
+    };
+    const state = { value: { ...port.state, set } };
+    return Object.create(port, { incoming: watch('incoming'), push: watch('push'), state });
   }
 
   onTestFinished(async () => {
