@@ -99,7 +99,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     toolbox,
     speech: new Speech(rooms, servers, outbox),
     typing: new Typing(clock, servers),
-    prompts: new Prompts(servers.all.length > 0),
+    prompts: new Prompts(servers.hasChannels),
     renders: new Renders((id) => servers.get(id), coalescing),
     contextSources: [...modules.contextSources, ...servers.contextSources],
   };

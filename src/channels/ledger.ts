@@ -4,7 +4,7 @@ import type { Post } from '../agent/state.js';
 import { newWrite } from '../agent/writes.js';
 import { textBlock } from '../core/blocks.js';
 import { type Destination, destinationKey, type Locus } from '../core/destination.js';
-import type { PostOutcome, Reading, Settled } from '../core/records.js';
+import type { Poster, PostOutcome, Reading, Settled } from '../core/records.js';
 import { FROM_SELF } from '../core/tags.js';
 import { isBlank } from '../core/text.js';
 import { bounce, holdDraft } from './drafts.js';
@@ -15,6 +15,8 @@ import type { Rooms } from './rooms.js';
 export interface Words {
   to: Destination;
   text: string;
+  /** Present if a send tool has delivered them and knows it. */
+  messageId?: string | undefined;
   /** Absent for words from outside the conversation's current turn. */
   reading: Reading | undefined;
   /** The locus of the turn that wrote them. */
@@ -33,21 +35,24 @@ export class Ledger {
     this.#echoes = echoes;
   }
 
+  posterOf({ agent, key }: Conversation, to: Destination, text: string): Poster {
+    return { agent: agent.name, copied: this.#rooms.conversationFor(agent, to) !== key && !isBlank(text) };
+  }
+
   /** Remembers a delivered message for its echo, and copies it to the conversation that its channel belongs to. */
-  landed(
-    { agent, journal, key, runtime }: Conversation,
-    to: Destination,
-    text: string,
-    messageId?: string,
-  ): void {
-    if (messageId !== undefined) journal.stage(this.#echoes.remember(agent.name, to, messageId));
+  landed(conversation: Conversation, to: Destination, text: string, messageId?: string): void {
+    const { agent, journal, runtime } = conversation;
+    const poster = this.posterOf(conversation, to, text);
+    if (messageId !== undefined) journal.stage(this.#echoes.remember(poster, to, messageId));
+    if (!poster.copied) return;
     const owner = this.#rooms.conversationFor(agent, to);
-    if (owner === key || isBlank(text)) return;
     const write = newWrite({
       source: 'message',
       at: runtime.clock.now(),
       content: [textBlock(text)],
       channel: { to, name: this.#rooms.registry.nameOf(to) },
+      messageId,
+      showsId: this.#rooms.registry.get(to)?.showIds,
       tags: [FROM_SELF],
       lane: this.#rooms.laneFor(to),
     });

@@ -6,6 +6,7 @@ export interface Channel {
   /** Without a leading `#`. */
   label: string;
   maxLength: number | undefined;
+  showIds?: boolean | undefined;
   /** Whether agents hear it without asking to. */
   open: boolean;
   /** `unknown` until the store has said whether an earlier run knew it as private. It is hidden meanwhile. */

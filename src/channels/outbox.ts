@@ -54,7 +54,7 @@ export class Outbox {
 
   /** Books words that a send tool has delivered by its own means. */
   sentByTool(conversation: Conversation, id: string, words: Words): void {
-    this.#ledger.landed(conversation, words.to, words.text);
+    this.#ledger.landed(conversation, words.to, words.text, words.messageId);
     this.#ledger.close(conversation, id, words, { outcome: 'delivered' });
   }
 
@@ -160,7 +160,7 @@ export class Outbox {
 
     const { serverId, ...channel } = post.to;
     const text = partOf(post);
-    const echoed = this.#echoes.expect(agent.name, post.to, text);
+    const echoed = this.#echoes.expect(this.#ledger.posterOf(conversation, post.to, text), post.to, text);
     const publishing = this.#servers.publish(serverId, { ...channel, text, key: keyOf(post) });
     try {
       const attempt = await within(runtime.clock, agent.limits.postMs, publishing);

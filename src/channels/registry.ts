@@ -14,6 +14,7 @@ const channelList = z.array(
     label: z.string().max(1000),
     private: z.boolean().optional(),
     open: z.boolean().optional(),
+    showIds: z.boolean().optional(),
     maxLength: z.int().min(1).optional(),
   }),
 );
@@ -32,6 +33,7 @@ export class ChannelRegistry {
   /** Channels whose privacy the store has yet to tell, or to be told. */
   readonly #unsettled = new Set<Channel>();
   #settling: Promise<void> | undefined;
+  #onAdded: ((channels: readonly Readonly<Channel>[]) => void) | undefined;
 
   constructor(store: Store, callTool: CallOutsideTurn) {
     this.#store = store;
@@ -65,9 +67,16 @@ export class ChannelRegistry {
     return this.get(to)?.privacy !== 'public';
   }
 
+  /** Tells `listener` of the channels that there are, and from then on of each new one. */
+  follow(listener: (channels: readonly Readonly<Channel>[]) => void): void {
+    this.#onAdded = listener;
+    listener(this.list());
+  }
+
   register(serverId: string, channels: ChannelInfo[]): void {
     const refusal = `Server "${serverId}" registered no channels`;
-    for (const { id, maxLength, open = true, ...info } of validate(
+    const added: Channel[] = [];
+    for (const { id, maxLength, showIds, open = true, ...info } of validate(
       channelList,
       channels,
       'invalid-input',
@@ -78,16 +87,19 @@ export class ChannelRegistry {
       if (known) {
         known.maxLength = maxLength;
         known.open = open;
+        known.showIds = showIds;
         this.#names.relabel(known, label);
       } else {
-        const channel: Channel = { serverId, id, label, maxLength, open, privacy: 'unknown' };
+        const channel: Channel = { serverId, id, label, maxLength, open, showIds, privacy: 'unknown' };
         this.#names.add(channel);
         this.#unsettled.add(channel);
+        added.push(channel);
       }
       if (info.private) this.markPrivate(destination(serverId, id));
     }
     // If this fails, the next write tries again and is refused with the reason.
     this.settle()?.catch(() => {});
+    if (added.length > 0) this.#onAdded?.(added);
   }
 
   unregister(serverId: string, channelIds: readonly string[]): void {

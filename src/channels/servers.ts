@@ -26,6 +26,10 @@ export class Servers {
     return this.all.find((server) => server.id === id);
   }
 
+  get hasChannels(): boolean {
+    return this.all.some((server) => server.hasChannels !== false);
+  }
+
   get contextSources(): ContextSource[] {
     return this.all.flatMap((server) =>
       server.gatherContext

@@ -1,5 +1,5 @@
 import type { ContentBlock } from '../core/blocks.js';
-import type { Write } from '../core/records.js';
+import type { Poster, Write } from '../core/records.js';
 import type { Author, Coalesced, NoticeBatch, Subject } from '../core/server.js';
 
 /** What one agent has been given of a subject. */
@@ -27,6 +27,7 @@ export interface Identity {
   threadId?: string | undefined;
   author?: Author | undefined;
   messageId?: string | undefined;
+  postedBy?: Poster | undefined;
   /** The tags that say whom it is from and for. */
   tags: readonly string[];
 }
@@ -50,7 +51,8 @@ export interface Reader {
   hears: boolean;
 }
 
-export type Mode = 'plain' | 'deferred' | 'retract';
+/** `overflow` is a deferred notice for which no batch can be opened. It is appended as it is. */
+export type Mode = 'plain' | 'deferred' | 'retract' | 'overflow';
 
 /** What an occurrence does to one slot. */
 export interface Step {
@@ -78,13 +80,16 @@ export const afterReading = (slot: Slot): Slot => ({ ...slot, read: true, occupa
  * date about what is unread. `hasContent` matters for a retraction, whose content is the notice of it.
  */
 export function plan(
-  { slots, complete }: Pick<SubjectState, 'slots' | 'complete'>,
+  { slots: given, complete }: Pick<SubjectState, 'slots' | 'complete'>,
   readers: readonly Reader[],
   mode: Mode,
   hasContent: boolean,
 ): Step[] {
+  // Once anybody has read a render, later ones build on it, so those who have not read it keep it too.
+  const baseline = mode === 'plain' && given.some(({ read }) => read);
+  const slots = given.map((slot) => (baseline && slot.occupant?.rendered ? afterReading(slot) : slot));
   // A replacement goes to those who had what it replaces, and never widens the audience.
-  const replacing = slots.some((slot) => unreadOf(slot).length > 0);
+  const replacing = slots.some((slot) => step(slot, false, mode, hasContent).withdraw.length > 0);
   return readers.flatMap(({ agent, conversation, hears }): Step[] => {
     const known = slots.find((slot) => slot.agent === agent);
     if (!known && (!hears || replacing)) return [];
@@ -100,6 +105,8 @@ export function plan(
 
 function step(slot: Slot, hears: boolean, mode: Mode, hasContent: boolean): Step {
   const { agent, conversation, read, occupant, pending } = slot;
+  if (mode === 'overflow')
+    return { slot: afterReading(slot), withdraw: [], deliver: hears, outcome: 'appended' };
   if (mode === 'deferred') {
     const displaced = occupant && !occupant.rendered ? occupant.id : undefined;
     const withdraw = [pending?.id, displaced].filter((id) => id !== undefined);

@@ -103,6 +103,8 @@ export async function placeInbox(
     direct.reduce((weight, { write }) => weight + write.weight, 0) < directWeight;
   // A write that is not found below is bound for another locus. Waiting for it would start turn after turn.
   for (const wake of drained ? own : []) {
+    // An edit has moved it, with its wake, since the turn took it.
+    if (wake.locus && locusKey(wake.locus) !== here) continue;
     if (conversation.wakes.whereIs(wake) === 'unread' && !conversation.batches.get(wake.id))
       conversation.wakes.found(wake.id, 'gone');
   }

@@ -86,7 +86,8 @@ function headerOf(write: Write, away: boolean, marker: Style['marker']): string 
   const who = senderOf(write);
   const how = channel && (marker ? `start a line with ${marker}${channel.name}` : 'call channel_publish');
   const hint = away && how ? ` (another room: to answer there, ${how})` : '';
-  return `[${placeOf(write)}] ${who && `${who} at `}${timestamp(at)}${hasTag(write, ADDRESSED) ? ', to you' : ''}${hint}`;
+  const id = write.showsId && write.messageId ? `, message ${quoted(write.messageId)}` : '';
+  return `[${placeOf(write)}] ${who && `${who} at `}${timestamp(at)}${id}${hasTag(write, ADDRESSED) ? ', to you' : ''}${hint}`;
 }
 
 function placeOf({ source, channel, via }: Write): string {

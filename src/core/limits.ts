@@ -23,6 +23,8 @@ export const DEFAULT_LIMITS = {
   hookMs: 10_000,
   /** How long a server may take to render a batch of notices. */
   renderMs: 5000,
+  /** Unrendered batches in one conversation, past which a notice is shown as it is. */
+  pendingBatches: 256,
   sleepMs: 7 * 24 * 60 * 60_000,
   /** Schedules that an agent may set in one conversation, and how often one of them may fire. */
   schedules: 50,

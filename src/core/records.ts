@@ -33,6 +33,8 @@ export interface Write {
   via?: { module: string; channelId?: string };
   author?: Author;
   messageId?: string;
+  /** Its header shows `messageId`. */
+  showsId?: boolean;
   tags?: readonly string[];
   context?: unknown;
   verdict?: { trigger: boolean; policy?: string };
@@ -69,6 +71,13 @@ export type PostOutcome =
   | { outcome: 'delivered'; messageId?: string }
   /** After an `unknown` outcome the text may or may not be in the channel. */
   | { outcome: 'refused' | 'unknown'; reason: string; draft?: string };
+
+/** The agent whose post a message is the echo of. */
+export interface Poster {
+  agent: string;
+  /** It posted from another conversation, so the channel's own gets a copy and needs no echo. */
+  copied: boolean;
+}
 
 /** Why text was held and not sent. */
 export type DraftReason = 'no-destination' | 'silenced' | 'cut' | 'no-listener' | 'refused' | 'unknown';

@@ -15,10 +15,15 @@ export interface ChannelServer {
   publish(post: OutgoingPost): Promise<PublishResult>;
   /** The server posts once per `key`, so a post whose outcome is unknown may be handed to it again. */
   readonly honoursKey?: boolean;
+  /** With `false` it brings only tools, context and pushes, and agents are told nothing of rooms on its account. */
+  readonly hasChannels?: boolean;
   tools?: readonly Tool[];
   /** Called with `active` every 8 s while an agent works on an answer, and once without it afterwards. */
   typing?(indicator: { channelId: string; threadId?: string; active: boolean }): void | Promise<void>;
-  /** The first agent has opened this channel, or the last has closed it. A throw leaves it as it was. */
+  /**
+   * The first agent has opened this channel, or the last has closed it. A throw leaves it as it was. It is also called
+   * for a newly registered channel that an agent opened or closed earlier, or that is closed and named in `channels`.
+   */
   setOpen?(channelId: string, open: boolean): void | Promise<void>;
   /**
    * Says what a batch of deferred notices comes to, just before a request shows it. Empty content shows nothing.
@@ -57,6 +62,8 @@ export interface ChannelInfo {
   maxLength?: number;
   /** With `false`, only agents that name it in `channels` or call `channel_open` hear it. */
   open?: boolean;
+  /** Shows agents the id of each message, for tools that take one. */
+  showIds?: boolean;
 }
 
 /** A server's way in to the runtime. */

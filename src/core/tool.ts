@@ -34,7 +34,7 @@ export interface ToolOptions<Input> {
   sends?: Sends<Input>;
 }
 
-type SentTo = string | { channelId: string; threadId?: string } | undefined | null;
+type SentTo = string | { channelId: string; threadId?: string; messageId?: string } | undefined | null;
 
 export interface Sends<Input> {
   text(input: Input): string;

@@ -10,7 +10,7 @@ import { type Destination, destination, type Locus, locusKey } from '../core/des
 import { failure } from '../core/errors.js';
 import type { Events } from '../core/events.js';
 import type { Payload } from '../core/payload.js';
-import type { Write } from '../core/records.js';
+import type { Poster, Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import { AMBIENT, FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
 import { quoted, timestamp } from '../core/text.js';
@@ -44,10 +44,9 @@ export class Addressing {
     this.#events = events;
   }
 
-  /** `postedBy` is the agent whose post this is an echo of. */
-  deliveries(arrival: Arrival, postedBy: string | undefined): Delivery[] {
+  deliveries(arrival: Arrival, postedBy: Poster | undefined): Delivery[] {
     return arrival.agents
-      .filter((agent) => this.#hears(agent, arrival))
+      .filter((agent) => this.#hears(agent, arrival) && !hasCopy(agent.name, postedBy))
       .map((agent) => this.deliveryFor(agent, arrival, postedBy));
   }
 
@@ -62,9 +61,9 @@ export class Addressing {
   deliveryFor(
     agent: Agent,
     arrival: Arrival,
-    postedBy: string | undefined,
+    postedBy: Poster | undefined,
     id?: string,
-  ): Delivery & { write: Write } {
+  ): Delivery & { write: Write; locus: Locus | undefined } {
     const tags = tagsFor(agent, arrival.tags, postedBy);
     const rooms = this.#rooms;
     const { source, at, content, context, from, author, messageId, serverId } = arrival;
@@ -94,6 +93,7 @@ export class Addressing {
       context,
       author,
       messageId,
+      showsId: from && rooms.registry.get(from)?.showIds,
       tags,
       channel: from && { to: from, name: rooms.registry.nameOf(from) },
       lane: mutedIn ? mutedLane(mutedIn) : from ? rooms.laneFor(from) : locus && locusKey(locus),
@@ -110,7 +110,7 @@ export class Addressing {
         debounce,
         mutedIn,
       });
-    return { agent, conversation, write, wakes };
+    return { agent, conversation, write, wakes, locus };
   }
 
   #conversationFor(agent: Agent, { from }: Arrival): string {
@@ -151,11 +151,14 @@ export class Addressing {
   }
 }
 
+export const hasCopy = (agent: string, postedBy: Poster | undefined): boolean =>
+  postedBy?.agent === agent && postedBy.copied;
+
 /** An echo is the agent's own to its author, and another bot's to the rest. */
-function tagsFor(agent: Agent, tags: readonly string[], postedBy: string | undefined): readonly string[] {
+function tagsFor(agent: Agent, tags: readonly string[], postedBy: Poster | undefined): readonly string[] {
   if (postedBy === undefined) return tags;
   const rest = tags.filter((tag) => tag !== FROM_SELF && tag !== FROM_BOT && tag !== FROM_HUMAN);
-  return [...rest, postedBy === agent.name ? FROM_SELF : FROM_BOT];
+  return [...rest, postedBy.agent === agent.name ? FROM_SELF : FROM_BOT];
 }
 
 function reasonFor({ source, author, channel, at }: Write): string {

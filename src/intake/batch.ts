@@ -3,6 +3,7 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
 import type { Staging } from '../agent/shared-state.js';
+import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
 import { putWake, queueOf, type Wake } from '../agent/wakes.js';
 import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
@@ -27,6 +28,9 @@ interface Held {
   /** `undefined` for one that goes. */
   wakes: Map<string, Wake | undefined>;
   perQueue: Map<string, number>;
+  /** Its unrendered batches that come or go, and by how many they grow. */
+  batches: Map<string, PendingBatch | undefined>;
+  moreBatches: number;
   /** Present once the batch has stopped the conversation from placing its inbox. */
   unlock?: () => void;
 }
@@ -37,8 +41,8 @@ export class Batch implements Staging {
   readonly #store: Store;
   readonly #changes: Change[] = [];
   readonly #held = new Map<string, Held>();
-  /** The entries that it has put, which the store cannot tell of yet. */
-  readonly #entries = new Map<string, unknown>();
+  /** The entries that it has put, which the store cannot tell of yet. Only the last value of each is written. */
+  readonly #entries = new Map<string, Change & { op: 'put' }>();
   readonly #accepted = new Set<string>();
   readonly #effects: (() => void)[] = [];
   #undo: (() => void)[] = [];
@@ -61,12 +65,13 @@ export class Batch implements Staging {
   }
 
   put(scope: string, kind: string, key: string, value: unknown): void {
-    this.#entries.set(`${kind} ${scope} ${key}`, value);
-    this.stage({ op: 'put', scope, kind, key, value });
+    this.#entries.set(`${kind} ${scope} ${key}`, { op: 'put', scope, kind, key, value });
   }
 
   async get(scope: string, kind: string, key: string): Promise<unknown> {
-    return this.#entries.get(`${kind} ${scope} ${key}`) ?? (await this.#store.lookup(scope, kind, [key]))[0];
+    return (
+      this.#entries.get(`${kind} ${scope} ${key}`)?.value ?? (await this.#store.lookup(scope, kind, [key]))[0]
+    );
   }
 
   /** Keeps a conversation from reading its inbox until the batch has ended, so that what is unread stays so. */
@@ -84,6 +89,22 @@ export class Batch implements Staging {
     if (this.#accepted.has(id)) return true;
     const [status] = await this.#store.locate(scope, [id]);
     return status !== undefined && status.position === undefined;
+  }
+
+  /** Adds to a conversation's list of unrendered batches, or with `undefined` takes one off. */
+  async listBatch(agent: Agent, key: string, id: string, value: PendingBatch | undefined): Promise<void> {
+    await this.lock(agent, key);
+    const held = await this.#hold(agent, key);
+    const listed = held.batches.has(id) ? held.batches.get(id) : held.conversation.batches.get(id);
+    held.moreBatches += Number(value !== undefined) - Number(listed !== undefined);
+    held.batches.set(id, value);
+  }
+
+  async hasRoomForBatch(agent: Agent, key: string): Promise<boolean> {
+    const { conversation, moreBatches } = await this.#hold(agent, key);
+    if (conversation.batches.size + moreBatches < agent.limits.pendingBatches) return true;
+    this.afterCommit(() => conversation.emit('limit:reached', { limit: 'pendingBatches' }));
+    return false;
   }
 
   /** A wake as it will be after the batch. */
@@ -110,10 +131,18 @@ export class Batch implements Staging {
   }
 
   async commit(): Promise<void> {
+    for (const change of this.#entries.values()) this.stage(change);
+    for (const [scope, { batches }] of this.#held) {
+      for (const [key, value] of batches) {
+        const entry = { scope, kind: BATCH_KIND, key };
+        this.stage(value ? { op: 'put', ...entry, value } : { op: 'delete', ...entry });
+      }
+    }
     if (this.#changes.length > 0) await this.#store.commit(this.#changes);
     this.#undo = [];
     for (const effect of this.#effects) effect();
-    for (const { conversation, wakes } of this.#held.values()) {
+    for (const { conversation, wakes, batches } of this.#held.values()) {
+      for (const [id, value] of batches) conversation.batches.adopt(id, value);
       const now = conversation.runtime.clock.now();
       let next = Infinity;
       for (const [id, wake] of wakes) {
@@ -180,6 +209,8 @@ export class Batch implements Staging {
       conversation: await this.#directory.acquire(agent, key),
       wakes: new Map(),
       perQueue: new Map(),
+      batches: new Map(),
+      moreBatches: 0,
     };
     this.#held.set(scope, held);
     return held;

@@ -1,6 +1,6 @@
 import type { Agents } from '../agent/agents.js';
-import type { Conversation } from '../agent/conversation.js';
-import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
+import { scopeOf } from '../agent/names.js';
+import { BATCH_KIND } from '../agent/state.js';
 import type { Wake } from '../agent/wakes.js';
 import { newWrite } from '../agent/writes.js';
 import { inherit } from '../coalescer/identity.js';
@@ -13,6 +13,7 @@ import {
   type Mode,
   outcomeOf,
   plan,
+  type Reader,
   type Slot,
   type Step,
   type SubjectState,
@@ -22,11 +23,11 @@ import type { ContentBlock } from '../core/blocks.js';
 import { destination } from '../core/destination.js';
 import { EarshotError } from '../core/errors.js';
 import { isEmpty } from '../core/payload.js';
-import type { Write } from '../core/records.js';
+import type { Poster, Write } from '../core/records.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { Coalesce, Receipt } from '../core/server.js';
 import { AMBIENT, hasTag } from '../core/tags.js';
-import type { Addressing, Arrival } from './arrival.js';
+import { type Addressing, type Arrival, hasCopy } from './arrival.js';
 import type { Batch, Delivery } from './batch.js';
 import type { Intake } from './intake.js';
 
@@ -49,7 +50,7 @@ export class Coalescing implements RenderSteps {
     this.#intake = intake;
   }
 
-  async enter(batch: Batch, given: Occurrence, postedBy: string | undefined): Promise<Receipt> {
+  async enter(batch: Batch, given: Occurrence, echoOf: Poster | undefined): Promise<Receipt> {
     const { from, coalesce, eventId } = given;
     const subject = {
       key: coalesce.key,
@@ -58,26 +59,29 @@ export class Coalescing implements RenderSteps {
     };
     const key = JSON.stringify([given.sender, from?.serverId, subject.channelId, subject.scope, subject.key]);
     const before = await this.#read(batch, key);
-    const identity = inherit({ ...given, threadId: from?.threadId }, before?.identity);
-    const { threadId, ...inherited } = identity;
+    const identity = inherit({ ...given, postedBy: echoOf, threadId: from?.threadId }, before?.identity);
+    const { threadId, postedBy, ...inherited } = identity;
     const occurrence = {
       ...given,
       ...inherited,
       from: from && destination(from.serverId, from.channelId, threadId),
     };
-    const mode: Mode = coalesce.retract ? 'retract' : coalesce.deferred ? 'deferred' : 'plain';
+    const readers = this.#addressing.readersOf(occurrence);
+    const mode = await this.#modeOf(batch, coalesce, before, readers);
     const complete = before?.complete ?? coalesce.initial === true;
 
-    const steps = plan(
-      { complete, slots: before?.slots ?? [] },
-      this.#addressing.readersOf(occurrence),
-      mode,
-      !isEmpty(given.content),
+    // The copy that an agent has of its own post stands for the first version, which cannot be taken back.
+    const copied = mode === 'plain' && !before;
+    const steps = plan({ complete, slots: before?.slots ?? [] }, readers, mode, !isEmpty(given.content)).map(
+      (step) =>
+        copied && hasCopy(step.slot.agent, postedBy)
+          ? { ...step, slot: afterReading(step.slot), deliver: false }
+          : step,
     );
     const displaces = before?.slots.some(({ occupant }) => occupant && !occupant.rendered) && before.identity;
     const ambient = hasTag(occurrence, AMBIENT) && (!displaces || hasTag(displaces, AMBIENT));
     const pending =
-      mode === 'deferred'
+      mode === 'deferred' && steps.some(({ deliver }) => deliver)
         ? fold(before?.pending, { eventId, at: given.at, data: coalesce.data }, given.content, ambient)
         : undefined;
 
@@ -89,7 +93,7 @@ export class Coalescing implements RenderSteps {
 
     // An agent whose conversation has changed has two steps, and the later is its slot.
     const slots = [...new Map(changes.map(({ slot }) => [slot.agent, slot])).values()];
-    const rendering = mode === 'deferred' ? before?.rendering : undefined;
+    const rendering = coalesce.deferred ? before?.rendering : undefined;
     await this.#write(batch, key, before, {
       serverId: given.sender.serverId,
       subject,
@@ -150,11 +154,24 @@ export class Coalescing implements RenderSteps {
     });
   }
 
+  async #modeOf(
+    batch: Batch,
+    { retract, deferred }: Coalesce,
+    before: SubjectState | undefined,
+    readers: readonly Reader[],
+  ): Promise<Mode> {
+    if (!deferred) return retract ? 'retract' : 'plain';
+    if (before?.pending) return 'deferred';
+    for (const { agent, conversation, hears } of readers)
+      if (hears && !(await batch.hasRoomForBatch(this.#agents.get(agent), conversation))) return 'overflow';
+    return 'deferred';
+  }
+
   async #carryOut(
     batch: Batch,
     { slot, withdraw, deliver }: Step,
     occurrence: Occurrence,
-    postedBy: string | undefined,
+    postedBy: Poster | undefined,
     mode: Mode,
     open: Fold | undefined,
   ): Promise<{ slot: Slot; delivery: Delivery }> {
@@ -171,13 +188,12 @@ export class Coalescing implements RenderSteps {
     }
 
     const ambient = open.allAmbient === true;
-    // Chatter that joins a batch must not talk it out of the turn that an earlier notice asked for.
+    // Chatter that joins a batch must not talk it out of the turn that an earlier notice asked for. The wake follows
+    // the batch to where it is now, since only a turn there is sure to read it.
     if (queued && !ambient && hasTag(occurrence, AMBIENT) && !wakes.some(({ id }) => id === queued.id))
-      wakes.push(queued);
+      wakes.push({ ...queued, locus: fresh.locus });
     wakes = wakes.map((wake) =>
-      wake.readsDeferredWrite
-        ? { ...wake, readsDeferredWrite: { ...wake.readsDeferredWrite, ambient } }
-        : wake,
+      wake.readsDeferredWrite ? { ...wake, readsDeferredWrite: { channel: occurrence.from, ambient } } : wake,
     );
     const tags = ambient ? fresh.write.tags : fresh.write.tags?.filter((tag) => tag !== AMBIENT);
     const blank: Write = { ...fresh.write, content: [], tags, backlog: ambient || wakes.length === 0 };
@@ -192,13 +208,16 @@ export class Coalescing implements RenderSteps {
     const slots: Slot[] = [];
     for (const slot of state.slots) {
       const agent = this.#agents.find(slot.agent);
-      if (!agent) continue;
+      if (!agent) {
+        abandon(batch, slot);
+        continue;
+      }
       const conversation = unreadOf(slot).length > 0 && (await batch.lock(agent, slot.conversation));
       const wasRead =
         conversation && slot.occupant && !(await batch.isUnread(conversation, slot.occupant.id));
       slots.push(wasRead ? afterReading(slot) : slot);
     }
-    return { ...state, slots };
+    return { ...state, slots, complete: state.complete && slots.length === state.slots.length };
   }
 
   /** Stores a subject, and keeps each conversation's list of its unrendered batches in step with it. */
@@ -215,9 +234,9 @@ export class Coalescing implements RenderSteps {
     ] as const) {
       for (const { agent, conversation, pending, rendering } of state?.slots ?? []) {
         for (const { id, lane } of [pending, rendering].filter((write) => write !== undefined)) {
-          list(
-            batch,
-            await batch.lock(this.#agents.get(agent), conversation),
+          await batch.listBatch(
+            this.#agents.get(agent),
+            conversation,
             id,
             listed ? { subject: key, lane } : undefined,
           );
@@ -239,13 +258,11 @@ function inPlaceOf(queued: Wake, wake: Wake): Wake {
   return { ...wake, at: queued.at, dueAt: Math.min(queued.dueAt, wake.dueAt) };
 }
 
-function list(
-  batch: Batch,
-  { scope, batches }: Conversation,
-  id: string,
-  value: PendingBatch | undefined,
-): void {
-  const entry = { scope, kind: BATCH_KIND, key: id };
-  batch.stage(value ? { op: 'put', ...entry, value } : { op: 'delete', ...entry });
-  batch.afterCommit(() => batches.adopt(id, value));
+/** An agent that the host has removed would come back to batches that nothing renders, and to wakes that never end. */
+function abandon(batch: Batch, { agent, conversation, pending, rendering }: Slot): void {
+  const scope = scopeOf(agent, conversation);
+  for (const { id } of [pending, rendering].filter((write) => write !== undefined)) {
+    batch.stage({ op: 'withdraw', scope, id });
+    batch.stage({ op: 'delete', scope, kind: BATCH_KIND, key: id });
+  }
 }

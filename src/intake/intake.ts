@@ -4,6 +4,7 @@ import type { ChannelRegistry } from '../channels/registry.js';
 import type { Destination } from '../core/destination.js';
 import { failure } from '../core/errors.js';
 import { REFUSED } from '../core/payload.js';
+import type { Poster } from '../core/records.js';
 import { FRAMEWORK_SCOPE, type Runtime } from '../core/runtime.js';
 import type { Coalesced, Receipt } from '../core/server.js';
 import { Batch } from './batch.js';
@@ -26,7 +27,7 @@ export interface Entrant {
   /** Present for a channel's message, which may be the echo of an agent's post. */
   message?: { from: Destination; messageId: string } | undefined;
   /** Called once, and not for a duplicate, since a gate counts what it judges. */
-  enter(batch: Batch, postedBy: string | undefined): Receipt | Promise<Receipt>;
+  enter(batch: Batch, postedBy: Poster | undefined): Receipt | Promise<Receipt>;
 }
 
 interface Waiting {

@@ -1,14 +1,12 @@
 import type { Agents } from '../agent/agents.js';
-import { channelKey } from '../agent/attention.js';
 import type { Directory } from '../agent/directory.js';
 import type { SharedState } from '../agent/shared-state.js';
+import { repeatOpenings } from '../channels/openings.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Servers } from '../channels/servers.js';
 import { Cancel } from '../core/cancel.js';
 import { after, systemClock } from '../core/clock.js';
-import { destination } from '../core/destination.js';
 import { EarshotError, failure } from '../core/errors.js';
-import { guarded } from '../core/guarded.js';
 import type { Runtime } from '../core/runtime.js';
 import type { ChannelPort } from '../core/server.js';
 import { quoted } from '../core/text.js';
@@ -78,7 +76,7 @@ export class Supervisor {
     if (runtime.lifecycle.stopped.reason) return;
     await rooms.registry.settle();
     this.#reportUnknownChannels();
-    this.#repeatChoices();
+    repeatOpenings(this.#parts);
     await directory.start();
   }
 
@@ -107,25 +105,6 @@ export class Supervisor {
     );
     await deadline.race(work);
     for (const stopTimer of timers) stopTimer();
-  }
-
-  /** A server starts with no memory of the channels that agents opened or closed. */
-  #repeatChoices(): void {
-    const { runtime, agents, shared, servers, rooms } = this.#parts;
-    for (const { serverId, id } of rooms.registry.list()) {
-      const server = servers.get(serverId);
-      if (!server?.setOpen) continue;
-      const to = destination(serverId, id);
-      const chooser = agents.all.find(({ name }) => shared.all('open', name).has(channelKey(to)));
-      if (!chooser) continue;
-      const open = agents.all.some((agent) => rooms.hears(agent, to));
-      guarded(runtime.clock, chooser.limits.postMs, runtime.lifecycle.stopped, () =>
-        server.setOpen?.(id, open),
-      ).catch((cause) => {
-        const what = `${rooms.registry.nameOf(to)} was not ${open ? 'opened' : 'closed'} again`;
-        runtime.events.emit('error', { error: failure('server-failed', what, cause) });
-      });
-    }
   }
 
   /** It is only reported, since a server may register its channels later. */

@@ -37,7 +37,7 @@ export interface ToolParts {
 export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
   const { agents, directory, rooms, servers, outbox, schedules, gate } = parts;
   const sending = new Sending(rooms, outbox);
-  const withChannels = (...tools: Runnable[]) => (servers.all.length > 0 ? tools : []);
+  const withChannels = (...tools: Runnable[]) => (servers.hasChannels ? tools : []);
   const hosts = [
     ...hostTools(parts, own),
     ...servers.all.flatMap(({ id, tools = [] }) => hostTools(parts, tools, id)),

@@ -42,19 +42,19 @@ export class SendTools {
     // Even a turn that is being cut waits a tick, so that a send which it made is not lost to its books.
     const waiting = cancel
       .race(resolving)
-      .then((to) => to ?? Promise.race([resolving, nextTick().then(() => undefined)]));
+      .then((sent) => sent ?? Promise.race([resolving, nextTick().then(() => undefined)]));
     const found = await within(runtime.clock, agent.limits.postMs, waiting);
-    const to = found === TIMED_OUT ? undefined : found;
-    const here = !to || isLocus(call, to);
+    const sent = found === TIMED_OUT ? undefined : found;
+    const here = !sent || isLocus(call, sent.to);
     if (!value) return here ? { ...outcome, effect: 'missed-locus' } : outcome;
 
     const text = textSent(sends, input.parsed);
-    if (to) this.#outbox.sentByTool(conversation, call.key, { to, text, reading, locus });
+    if (sent) this.#outbox.sentByTool(conversation, call.key, { ...sent, text, reading, locus });
     else {
       // However late the channel becomes known, the words keep the reading that they were written with.
       void resolving.then(
         (late) =>
-          late && this.#outbox.sentByToolEarlier(conversation, call.key, { to: late, text, reading, locus }),
+          late && this.#outbox.sentByToolEarlier(conversation, call.key, { ...late, text, reading, locus }),
       );
     }
     if (!here || !reading || locus.kind !== 'channel') return { ...outcome, effect: 'sent-elsewhere' };
@@ -67,18 +67,19 @@ export class SendTools {
     serverId: string | undefined,
     input: unknown,
     result: unknown,
-  ): Promise<Destination | undefined> {
+  ): Promise<{ to: Destination; messageId: string | undefined } | undefined> {
     try {
       const named = await sends.channel(input, result);
-      const { channelId, threadId } =
-        typeof named === 'string' ? { channelId: named, threadId: undefined } : (named ?? {});
+      const { channelId, threadId, messageId } =
+        typeof named === 'string' ? { channelId: named } : (named ?? {});
       if (typeof channelId !== 'string') return undefined;
       const { registry } = this.#rooms;
       const own = serverId !== undefined && registry.get(destination(serverId, channelId));
       const [to, other] = own
         ? [destination(serverId, channelId)]
         : registry.match(channelId).filter((each) => (serverId ?? each.serverId) === each.serverId);
-      return to && !other ? destination(to.serverId, to.channelId, threadId || to.threadId) : undefined;
+      if (!to || other) return undefined;
+      return { to: destination(to.serverId, to.channelId, threadId || to.threadId), messageId };
     } catch {
       return undefined;
     }

@@ -158,6 +158,166 @@ describe('deferred notices', () => {
   });
 });
 
+const two = ['helper', 'other'].map((name) => ({ name, systemPrompt: '' }));
+const addressed = { channelId: 'general', tags: ['chat:addressed'] };
+
+describe('a batch', () => {
+  test('past pendingBatches is not opened, and its notices are shown as they are', async () => {
+    const w = await document([], { limits: { pendingBatches: 2 } });
+    const notice = (key, data) => w.notice(data, { coalesce: { key, deferred: true, data } });
+    const outcomes = await Promise.all([notice('a', 1), notice('b', 2), notice('c', 3), notice('a', 4)]);
+    expect([...outcomes, await notice('c', 5)]).toEqual([
+      'first',
+      'first',
+      'appended',
+      'replaced',
+      'appended',
+    ]);
+    expect(w.events('limit:reached')).toMatchObject([
+      { limit: 'pendingBatches' },
+      { limit: 'pendingBatches' },
+    ]);
+
+    expect((await w.look()).sort()).toEqual(['fallback-3', 'fallback-5', 'rendered-1+4', 'rendered-2']);
+    expect(await notice('c', 6)).toBe('first');
+  });
+
+  test('holds nothing of what was said while nobody heard its channel', async () => {
+    const w = await document([], {
+      agent: { enableTools: ['channel_open'] },
+      channels: [{ id: 'general', label: 'general', open: false }],
+    });
+    await w.notice(1, { channelId: 'general' });
+    await w.framework.executeToolCall('helper', 'channel_open', { channelId: '#general' });
+    await w.notice(2, { channelId: 'general' });
+    expect(await w.look()).toEqual(['rendered-2']);
+  });
+
+  test('reaches a newcomer although another agent has yet to read the last render', async () => {
+    const late = { name: 'late', systemPrompt: '', enableTools: ['channel_open'], channels: ['#random'] };
+    const w = await document([], { agents: [...two, late] });
+    await w.notice(1, { channelId: 'general' }).then(() => w.look());
+    await w.framework.executeToolCall('late', 'channel_open', { channelId: '#general' });
+    await w.notice(2, { channelId: 'general' });
+    expect(await w.look('late')).toEqual(['rendered-2']);
+  });
+
+  test('that one agent has read stays for the others, whatever snapshot comes between it and the next', async () => {
+    const w = await document([], { agents: two });
+    await w.notice(1).then(() => w.look());
+    await w.snapshot('snapshot-a');
+    await w.notice(2);
+    expect(await w.look('other')).toEqual(['rendered-1', 'rendered-2']);
+  });
+
+  test('is rendered once for two turns that start together', async () => {
+    const w = await document([], { agents: two });
+    await w.notice(1);
+    w.rendering = new Latch();
+    await w.say('general', 'Hello?').then(w.settle);
+    w.rendering.release();
+    await w.idle();
+    expect(w.requests.map(({ text }) => text.includes('rendered-1'))).toEqual([true, true]);
+    expect(w.renders).toHaveLength(1);
+  });
+
+  test('outlives the unloading of its conversation', async () => {
+    const w = await document([], { limits: { idleConversations: 1 } });
+    await w.notice(1);
+    for (const conversation of ['a', 'b']) await w.ask('Hello.', { conversation }).then(w.idle);
+    await w.notice(2);
+    expect(await w.look()).toEqual(['rendered-1+2']);
+  });
+
+  test.each([
+    ['frozen', 'rendered-1', ({ value }) => value?.rendering],
+    ['rendered', 'fallback-1', ({ write }) => write?.content[0]?.text === 'rendered-1'],
+  ])('is still answered if the store fails as it is %s', async (_, shown, fails) => {
+    const w = await document(['Seen.']);
+    w.beforeCommit = (changes) => {
+      if (!changes.some(fails)) return;
+      w.beforeCommit = undefined;
+      throw new Error('disk full');
+    };
+    await w.notice(1, addressed);
+    await w.clock.advance(10_000);
+
+    expect(w.beforeCommit).toBeUndefined();
+    expect(w.requests.map(({ text }) => text.match(/(rendered|fallback)-1/g))).toEqual([[shown]]);
+    expect([w.posts(), w.renders.length]).toEqual([['general: Seen.'], 1]);
+  });
+
+  test.each([
+    ['a mute', 'tune_out', { channelId: '#general', seconds: 60 }],
+    ['a sleep', 'sleep', { seconds: 60 }],
+  ])('waits out %s unrendered, and then has one turn', async (_, tool, input) => {
+    const w = await document([call(tool, input), skip()], { agent: { enableTools: [tool] } });
+    await w.say('random', 'Rest.').then(w.idle);
+    const before = w.outcomes().length;
+    await w.notice(1, addressed);
+    await w.notice(2, { channelId: 'general' });
+    await w.clock.advance(59_000);
+    expect(w.renders).toEqual([]);
+    await w.clock.advance(1000);
+
+    expect(w.requests.at(-1).text).toContain('rendered-1+2');
+    expect(w.outcomes()).toHaveLength(before + 1);
+  });
+
+  test('that chatter moves to another private thread takes its wake along', async () => {
+    const channels = [{ id: 'general', label: 'general', private: true }];
+    const w = await document([], {
+      channels,
+      fallback: () => (w.requests.length > 5 ? { hold: new Latch() } : skip()),
+    });
+    await Promise.all([
+      w.notice(1, { ...addressed, threadId: 't1' }),
+      w.notice(2, { channelId: 'general', threadId: 't2' }),
+    ]);
+    await w.settle();
+    expect(w.requests.map(({ text }) => text.includes('rendered-1+2'))).toEqual([true]);
+  });
+
+  test('whose snapshot goes to another private thread as its turn starts gets a turn there', async () => {
+    const w = await document([], { channels: [{ id: 'general', label: 'general', private: true }] });
+    w.rendering = new Latch();
+    await w.notice(1, { ...addressed, threadId: 't1' });
+    await w.rendering.reached;
+    await w.snapshot('snapshot-a', { ...addressed, threadId: 't2' });
+    w.rendering.release();
+    await w.idle();
+    expect(w.requests.at(-1).text).toContain('snapshot-a');
+  });
+
+  test('that went on without a removed agent does not keep waking it on its return', async () => {
+    const gate = { policies: [{ name: 'wait', match: {}, behavior: { debounce: 1000 } }] };
+    const w = await document([], {
+      agents: two,
+      gate,
+      fallback: () => (w.requests.length > 5 ? { hold: new Latch() } : skip()),
+    });
+    await w.notice(1, addressed);
+    await w.restart({ agents: two.slice(0, 1) });
+    await w.clock.advance(1000);
+    await w.restart({ agents: two });
+    await w.settle();
+    expect([w.requests.length, w.drops()]).toEqual([1, ['gone']]);
+  });
+
+  test('that takes the place of one being rendered keeps the wake of that turn', async () => {
+    const w = await document([skip(), 'Seen.']);
+    w.rendering = new Latch();
+    await w.notice(1, addressed);
+    await w.rendering.reached;
+    await w.snapshot('snapshot-a', addressed);
+    await w.notice(2, addressed);
+    w.rendering.release();
+    await w.idle();
+    expect(w.requests.at(-1).text).toContain('rendered-2');
+    expect(w.posts()).toEqual(['general: Seen.']);
+  });
+});
+
 describe.each(['result', 'time-out'])('during a render that ends in a %s', (how) => {
   test('a deletion cancels it and the batch behind it', async () => {
     const w = await document([]);

@@ -5,7 +5,7 @@ import { memoryStore, sqliteStore } from 'earshot';
 import { Latch, MockChannelServer } from 'earshot/testing';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { call, skip, world } from '../harness.js';
+import { call, publish, skip, world } from '../harness.js';
 
 let events = 0;
 
@@ -119,6 +119,44 @@ describe('an edit', () => {
 
     expect(w.requests).toEqual([]);
     expect(await w.look()).toMatch(/#general\/t1\] "bob".*\n\| the typo/);
+  });
+
+  test('under the same key but of another message takes nothing from the one before', async () => {
+    const w = await thread([], quiet);
+    await w.create('first', { ...ambient, threadId: 't1' });
+    await w.edit('second', { messageId: 'm2', tags: [] }).then(w.idle);
+    expect(w.events('turn:started').map(({ locus }) => locus)).toEqual([
+      { serverId: 'chat', channelId: 'general' },
+    ]);
+  });
+
+  test("of the agent's own post does not wake it", async () => {
+    const w = await thread(['Hello.'], quiet);
+    await w.say('general', 'Hi.').then(w.idle);
+    await w.create('Hello.', { messageId: w.chat.posts[0].messageId, tags: ['chat:from-bot'] });
+    await w.chat.push('Hello, with a preview.', { channelId: 'general', coalesce: { key: 'm1' } });
+    await w.idle();
+
+    expect(w.requests).toHaveLength(1);
+    expect(await w.look()).toMatch(/\] you at .*\n\| Hello, with a preview/);
+  });
+
+  test('of a post made from another conversation follows its one copy', async () => {
+    const w = await thread([publish({ channelId: '#dm', content: 'psst-1' })], {
+      ...quiet,
+      agent: { reach: 'all' },
+      channels: ['general', { id: 'dm', label: 'dm', private: true }],
+    });
+    await w.say('general', 'Tell them.').then(w.idle);
+    const { messageId } = w.chat.posts[0];
+    const echo = (text, coalesce) =>
+      w.say('dm', text, { messageId, eventId: text, coalesce: { key: 'k', ...coalesce } });
+    await echo('psst-1', { initial: true });
+    await w.say('dm', 'Yes?').then(w.idle);
+    expect((await echo('psst-2')).coalesce.outcome).toBe('appended');
+    await w.say('dm', 'And?').then(w.idle);
+
+    expect(w.requests.at(-1).text.match(/psst-\d/g)).toEqual(['psst-1', 'psst-2']);
   });
 
   test('that adds a mention earns a wake, and one that removes it takes the wake away', async () => {
@@ -247,6 +285,18 @@ describe('a deletion', () => {
       'the original',
       'was deleted',
     ]);
+  });
+
+  test('is told to an agent that read the message before the host removed it for a while', async () => {
+    const agents = ['helper', 'other'].map((name) => ({ name, systemPrompt: '' }));
+    const w = await thread([], { ...quiet, agents });
+    await w.create('the original', ambient).then(w.look);
+    await w.restart({ agents: agents.slice(1) });
+    await w.edit('the correction', ambient);
+    await w.framework.ask('other', 'Look.');
+    await w.restart({ agents });
+    await w.remove(undefined, ambient);
+    expect(await w.look()).toContain('was deleted');
   });
 
   test('with no notice adds nothing', async () => {
