@@ -146,6 +146,7 @@ export class Directory {
         label,
         private: this.#rooms.get(id)?.private ?? true,
         maxLength: MAX_LENGTH,
+        showIds: true,
       }),
     );
     this.#registered = new Map(now.map((info) => [info.id, info]));

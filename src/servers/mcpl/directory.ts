@@ -81,6 +81,7 @@ export class Directory {
         id,
         label: head(label, 200),
         private: this.isPrivate(id),
+        showIds: true,
         // Where the host may not open a channel, the server alone decides what comes from it.
         open: initiallyOpen !== false || !session.grant.has('channels.lifecycle', id),
       },
