@@ -153,6 +153,7 @@ describe('deferred notices', () => {
     });
     await w.notice(1, { channelId: 'dm' });
     expect(await w.look()).toEqual([]);
+    expect(w.renders).toEqual([]);
     await w.say('dm', 'Hello?').then(w.idle);
     expect(w.requests.at(-1).text).toContain('rendered-1');
   });

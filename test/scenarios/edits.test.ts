@@ -186,6 +186,50 @@ describe('an edit', () => {
     expect(w.requests[0].text.match(/version-\d+/g)).toEqual(['version-3']);
   });
 
+  test('does not restart the longest wait of a busy room', async () => {
+    const gate = { policies: [{ name: 'wait', match: {}, behavior: { debounce: 1000, maxWait: 2000 } }] };
+    const w = await thread(['Got it.'], { gate });
+    await w.create('version-0');
+    for (let n = 1; n <= 3; n++) {
+      await w.clock.advance(600);
+      await Promise.all([w.edit(`version-${n}`), w.say('general', 'Unrelated.')]);
+    }
+    expect(w.requests).toEqual([]);
+    await w.clock.advance(200);
+    expect(w.requests).toHaveLength(1);
+  });
+
+  test('that comes while its message is being placed follows it', async () => {
+    const w = await thread([], quiet);
+    await w.create('the original', ambient);
+    const placing = new Latch();
+    w.beforeCommit = (changes) => changes.some(({ op }) => op === 'append') && placing.wait();
+    const looking = w.look();
+    await placing.reached;
+    const editing = w.edit('the correction', ambient);
+    await w.settle();
+    placing.release();
+    await looking;
+
+    expect(await editing).toBe('appended');
+    expect(await w.look()).toMatch(/the original.*the correction/s);
+  });
+
+  test('holds back the placing of its message until it is stored', async () => {
+    const w = await thread([], quiet);
+    await w.create('draft-a', ambient);
+    const storing = new Latch();
+    w.beforeCommit = (changes) => changes.some(({ op }) => op === 'withdraw') && storing.wait();
+    const editing = w.edit('draft-b', ambient);
+    await storing.reached;
+    const looking = w.look();
+    await w.settle();
+    storing.release();
+
+    expect(await editing).toBe('replaced');
+    expect((await looking).match(/draft-\w/g)).toEqual(['draft-b']);
+  });
+
   test('is replaced for an agent that has not read it, and appended for one that has', async () => {
     const agents = ['helper', 'other'].map((name) => ({ name, systemPrompt: '' }));
     const w = await thread([], { ...quiet, agents });
