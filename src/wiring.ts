@@ -107,7 +107,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     toolbox: () => toolbox,
   };
   const toolbox: Toolbox = new Toolbox(catalogue(toolParts, ownTools));
-  const prompts = new Prompts(servers.all.length > 0);
+  const prompts = new Prompts(servers.hasChannels);
   const compactor = new Compactor();
   const turnParts: TurnParts = {
     rooms,

@@ -27,6 +27,8 @@ export const DEFAULT_LIMITS = {
   summaryMs: 5 * 60_000,
   /** Times that one request is built anew because the provider objected to something in it. */
   repairs: 6,
+  /** Unrendered batches in one conversation, past which a notice is shown as it is. */
+  pendingBatches: 256,
   sleepMs: 7 * 24 * 60 * 60_000,
   /** Schedules that an agent may set in one conversation, and how often one of them may fire. */
   schedules: 50,
