@@ -10,7 +10,7 @@ const SECRET = 'zqxjkvbwy';
 
 async function onDisk(script, options) {
   const folder = temporaryFolder();
-  const w = await world(script, { ...options, store: sqliteStore(folder) });
+  const w = await world(script, { ...options, store: sqliteStore(folder, { vacuumBytes: 0 }) });
   const leaks = () => readdirSync(folder).some((name) => readFileSync(join(folder, name)).includes(SECRET));
   const erase = (target) => w.framework.history.eraseMessage('helper', target);
   return Object.assign(w, { leaks, erase });

@@ -4,7 +4,7 @@ import Database from 'better-sqlite3';
 import { memoryStore, sqliteStore } from 'earshot';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { accept, append, leaveOut, opened, place, put, row, temporaryFolder } from './helpers.js';
+import { accept, append, leaveOut, opened, place, put, remove, row, temporaryFolder } from './helpers.js';
 
 const stores = { memory: memoryStore, sqlite: () => sqliteStore(temporaryFolder()) };
 const text = (text) => [{ type: 'text', text }];
@@ -195,7 +195,7 @@ describe('the files of a SQLite store', () => {
 
   it('keep no byte of what was erased, replaced or cleared', async () => {
     const folder = temporaryFolder();
-    const store = await opened(sqliteStore(folder));
+    const store = await opened(sqliteStore(folder, { vacuumBytes: 0 }));
     const numbers = Array.from({ length: 900 }, (_, n) => n + 1);
     for (const n of numbers) {
       const words = `${secret(n)} ${'and so on '.repeat((n * n) % 97 ? n % 40 : 900)}`;
@@ -213,6 +213,22 @@ describe('the files of a SQLite store', () => {
     await store.commit([clear]);
     await store.purge();
     expect([...secretsIn(folder)]).toEqual([]);
+  });
+
+  it('keep no stray copy of a record that was moved between pages before it was deleted', async () => {
+    const folder = temporaryFolder();
+    const store = await opened(sqliteStore(folder));
+    const dice = fc.sample(fc.noBias(fc.nat(999)), { seed: 1, numRuns: 40_000 });
+    const live = [];
+    const changes = [];
+    for (let n = 1; n <= 8000; n++) {
+      changes.push(put(`k${n}`, `${secret(n)} ${'x'.repeat((dice.pop() * dice.pop()) / 800)}`));
+      live.push(n);
+      while (dice.pop() < 420) changes.push(remove(`k${live.splice((dice.pop() / 1000) * live.length, 1)}`));
+    }
+    await store.commit(changes);
+    await store.purge();
+    expect(secretsIn(folder)).toEqual(new Set(live));
   });
 
   it('are reported as not yet clean while another program reads them', async () => {

@@ -29,6 +29,8 @@ import { Tables } from './tables.js';
 export interface SqliteStoreOptions {
   /** What a commit survives: the death of the process (the default), or also a loss of power. */
   durability?: 'process' | 'power-loss';
+  /** The size up to which an erasure also rebuilds the database, which holds the event loop. 16 MiB by default. */
+  vacuumBytes?: number;
 }
 
 const SYNCHRONOUS = { process: 'NORMAL', 'power-loss': 'FULL' };
@@ -42,18 +44,31 @@ export function sqliteStore(folder: string, options: SqliteStoreOptions = {}): S
     throw invalid(`The store's folder is ${inspect(folder)}`, "Give a path, such as './data'.");
   }
   const example = "Pass { durability: 'process' } or { durability: 'power-loss' }.";
-  if (typeof options !== 'object' || !options || Object.keys(options).some((key) => key !== 'durability')) {
+  if (
+    typeof options !== 'object' ||
+    !options ||
+    Object.keys(options).some((key) => key !== 'durability' && key !== 'vacuumBytes')
+  ) {
     throw invalid(`The store's options are ${inspect(options)}`, example);
   }
-  const { durability = 'process' } = options;
+  const { durability = 'process', vacuumBytes = 16 * 1024 * 1024 } = options;
   if (!Object.hasOwn(SYNCHRONOUS, durability)) {
     throw invalid(`The store's durability is ${inspect(durability)}`, example);
   }
-  return new SqliteStore(resolve(folder), SYNCHRONOUS[durability]);
+  if (typeof vacuumBytes !== 'number' || !(vacuumBytes >= 0)) {
+    throw invalid(`The store's vacuumBytes is ${inspect(vacuumBytes)}`, 'Give a number from 0 to Infinity.');
+  }
+  return new SqliteStore(resolve(folder), SYNCHRONOUS[durability], vacuumBytes);
 }
 
 function invalid(what: string, fix: string): EarshotError {
   return new EarshotError('invalid-option', `${what}, so no store was made. ${fix}`);
+}
+
+/** When SQLite moves a record between pages it can leave a stray copy, which only a rebuild removes. */
+function vacuum(db: Database, mostBytes: number): void {
+  const header = (name: string) => Number(db.pragma(name, { simple: true }));
+  if (header('page_count') * header('page_size') <= mostBytes) db.exec('VACUUM');
 }
 
 /** The log keeps old versions of pages. Waiting for a reader to let go of it would stall the event loop. */
@@ -77,13 +92,15 @@ interface Connection {
 class SqliteStore implements Store {
   readonly #folder: string;
   readonly #synchronous: string;
+  readonly #vacuumBytes: number;
   readonly #fences = new Fences();
   #loading: Promise<Driver> | undefined;
   #connection: Connection | undefined;
 
-  constructor(folder: string, synchronous: string) {
+  constructor(folder: string, synchronous: string, vacuumBytes: number) {
     this.#folder = folder;
     this.#synchronous = synchronous;
+    this.#vacuumBytes = vacuumBytes;
   }
 
   async open(): Promise<void> {
@@ -182,6 +199,7 @@ class SqliteStore implements Store {
 
   async purge(): Promise<void> {
     while (this.#change(({ tables }) => tables.sweep())) await breathe();
+    this.#change(({ db }) => vacuum(db, this.#vacuumBytes));
     if (this.#change(({ db }) => emptyLog(db))) return;
     throw new EarshotError(
       'store-failed',
