@@ -11,8 +11,9 @@ import type { EventGate } from './gate/event-gate.js';
 import type { AskOptions } from './intake/ask.js';
 import { AskStream, type StreamEvent } from './intake/stream.js';
 import type { ModuleEvent } from './modules/module.js';
+import { Approvals } from './operator/approvals.js';
 import { Branches } from './operator/branches.js';
-import { abortTurn, endSleep } from './operator/controls.js';
+import { abortTurn, endSleep, pauseAgent, resumeAgent } from './operator/controls.js';
 import { checkConversation } from './operator/conversation-key.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
@@ -29,6 +30,7 @@ export class AgentFramework {
   readonly gate: EventGate | undefined;
   readonly channels: ChannelRegistry;
   readonly branches: Branches;
+  readonly approvals: Approvals;
   readonly #parts: Parts;
 
   /** Checks the options and opens the store. Nothing runs until `start`. */
@@ -47,6 +49,7 @@ export class AgentFramework {
     this.gate = this.#parts.gate;
     this.channels = this.#parts.registry;
     this.branches = new Branches(this.#parts);
+    this.approvals = new Approvals(this.#parts);
   }
 
   /** Starts the servers and modules, and takes up whatever the store holds that is unfinished or due. */
@@ -131,6 +134,18 @@ export class AgentFramework {
   /** Summarises a conversation now, for its next request. Resolves with whether there was anything to summarise. */
   compact(agent: string, conversation?: string): Promise<boolean> {
     return this.#within(agent, conversation, (loaded) => compactNow(this.#parts, loaded));
+  }
+
+  /** Stops an agent's requests until `resume`, across restarts too. Its messages and wakes are kept. */
+  async pause(agent: string): Promise<void> {
+    this.#parts.runtime.lifecycle.assertRunning();
+    return pauseAgent(this.#parts.directory, this.#parts.agents.get(agent));
+  }
+
+  /** Lifts a pause, whether an operator or failures caused it. */
+  async resume(agent: string): Promise<void> {
+    this.#parts.runtime.lifecycle.assertRunning();
+    return resumeAgent(this.#parts.directory, this.#parts.agents.get(agent));
   }
 
   /** Ends an agent's sleep. */

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { type AgentConfig, OPT_IN_TOOLS } from './agent/agent.js';
+import type { BeforePublish } from './core/before-publish.js';
 import type { Clock } from './core/clock.js';
 import { DEFAULT_LIMITS, DEFAULT_PROCESS_LIMITS, type Limits, type ProcessLimits } from './core/limits.js';
 import type { Membrane } from './core/membrane.js';
@@ -29,6 +30,8 @@ export interface FrameworkOptions {
   servers?: readonly ChannelServer[];
   /** Policies, or a subclass of `EventGate`. With `false`, all but its own messages wake an agent. */
   gate?: GateOption;
+  /** Sees all text before it goes to a channel, and can pass, change or hold it. */
+  beforePublish?: BeforePublish;
   limits?: Partial<Limits & ProcessLimits>;
   clock?: Clock;
   logger?: Logger;
@@ -49,7 +52,14 @@ const limitsOf = (defaults: object) =>
       Object.keys(defaults).map((name) => {
         // Doing something no more times is a choice. Having no time or room for it is a mistake.
         const least = /Retries$|^bounces$|^corrections$|^schedules$|^idle/.test(name) ? 0 : 1;
-        return [name, z.int().min(least).exactOptional()];
+        const limit = z.int().min(least);
+        return [
+          name,
+          (name === 'tokensPerDay'
+            ? z.union([z.literal(Infinity), limit], 'expected a number of tokens')
+            : limit
+          ).exactOptional(),
+        ];
       }),
     ),
   );
@@ -72,6 +82,7 @@ const tools = z.array(
     description: z.string(),
     inputSchema: z.looseObject({}, 'expected a JSON Schema. Make the tool with tool({ … })'),
     run: callable,
+    needsApproval: z.union([z.boolean(), callable], 'expected true, false or a function').optional(),
     sends: z.object({ text: callable, channel: callable }).optional(),
   }),
 );
@@ -127,6 +138,7 @@ const options = z
       .array(z.object({ name, tools: tools.optional(), ...moduleHooks }))
       .check(distinctBy('name'))
       .optional(),
+    beforePublish: callable.optional(),
     checks: z.record(name, callable).optional(),
     servers: z
       .array(

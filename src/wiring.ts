@@ -21,6 +21,7 @@ import { newId } from './core/ids.js';
 import { Lifecycle } from './core/lifecycle.js';
 import { DEFAULT_PROCESS_LIMITS } from './core/limits.js';
 import type { Runtime } from './core/runtime.js';
+import { Slots } from './core/slots.js';
 import type { Tool } from './core/tool.js';
 import { createGate } from './gate/create-gate.js';
 import { Addressing } from './intake/arrival.js';
@@ -61,6 +62,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     activity: new Activity(),
     lifecycle: new Lifecycle(),
     limits: { ...DEFAULT_PROCESS_LIMITS, ...limits },
+    slots: new Slots(limits.requestsInFlight ?? DEFAULT_PROCESS_LIMITS.requestsInFlight),
   };
 
   const shared = new SharedState();
@@ -80,7 +82,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const registry = new ChannelRegistry(store, callOutsideTurn);
   const rooms = new Rooms(registry);
   const echoes = new Echoes(store);
-  const outbox = new Outbox(rooms, servers, echoes, directory);
+  const outbox = new Outbox(rooms, servers, echoes, directory, options.beforePublish);
   const gate = createGate(options.gate, gateHooks({ runtime, agents, directory, rooms, shared }));
   const schedules = new Schedules(options.checks);
   const scripts = new Scripts(runtime, (conversation, key) => outbox.forget(conversation, key));

@@ -22,6 +22,7 @@ const EVENTS = [
   'context:changed',
   'branch:changed',
   'summary:ready',
+  'approval:requested',
   'limit:reached',
   'paused',
   'resumed',

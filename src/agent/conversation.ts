@@ -49,6 +49,7 @@ export const LOADED_KINDS = [
   'window',
   'branch',
   'refusals',
+  'unprompted',
   'pin',
 ];
 
@@ -89,6 +90,8 @@ export class Conversation {
   readonly counters: Cell<Counters>;
   readonly failures: Cell<Failures | undefined>;
   readonly window: Cell<WindowState>;
+  /** When its turns of the last hour began that no person woke. */
+  readonly unprompted: Cell<readonly number[]>;
   readonly refusals: Cell<Refusals | undefined>;
   /** The host's notes, by name. */
   readonly pins: Table<string>;
@@ -143,6 +146,7 @@ export class Conversation {
     this.counters = new Cell<Counters>(stored, 'counters', { drafts: 0, bounces: 0 });
     this.failures = new Cell<Failures | undefined>(stored, 'failures', undefined);
     this.window = new Cell<WindowState>(stored, 'window', { from: 1, kept: [] });
+    this.unprompted = new Cell<readonly number[]>(stored, 'unprompted', []);
     this.refusals = new Cell<Refusals | undefined>(stored, 'refusals', undefined);
     this.pins = new Table(stored, 'pin');
     this.alarm = this.newAlarm(() => this.changed());

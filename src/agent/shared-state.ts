@@ -1,3 +1,5 @@
+import type { Locus } from '../core/destination.js';
+import type { ApprovalRequest } from '../core/events.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { Change, Store } from '../core/store.js';
 
@@ -29,6 +31,12 @@ export interface Declared {
   declaration: string;
 }
 
+/** A call that waits for the host's approval. */
+export interface Approval extends Omit<ApprovalRequest, 'id' | 'agent' | 'locus'> {
+  /** Where its outcome is told. */
+  locus: Locus;
+}
+
 interface Kinds {
   /** By conversation, or `''` for the whole agent. */
   sleep: Sleep;
@@ -39,9 +47,27 @@ interface Kinds {
   /** By the schedule's id. */
   declared: Declared;
   gate: unknown;
+  /** An operator has paused the agent. */
+  stopped: true;
+  /** The tokens of one day. */
+  spent: { day: number; tokens: number };
+  /** By channel: the turns in a row that only bots woke. */
+  streak: number;
+  /** By the request's id. */
+  approval: Approval;
 }
 
-const KINDS: (keyof Kinds)[] = ['sleep', 'mute', 'open', 'declared', 'gate'];
+const KINDS: (keyof Kinds)[] = [
+  'sleep',
+  'mute',
+  'open',
+  'declared',
+  'gate',
+  'stopped',
+  'spent',
+  'streak',
+  'approval',
+];
 
 /**
  * The small state of agents that the intake must know without loading a conversation. It changes in memory at

@@ -58,8 +58,8 @@ export interface Post {
   parts: readonly string[];
   /** How many parts are delivered. */
   sent: number;
-  /** `handed`: the next part may have reached the server. */
-  state: 'queued' | 'handed';
+  /** `unchecked`: it is still one part, which the host has yet to pass. `handed`: the next may have reached the server. */
+  state: 'unchecked' | 'queued' | 'handed';
   retries: number;
   notBefore: number;
   /** Absent for a post from outside the conversation's current turn, which earns no credit. */

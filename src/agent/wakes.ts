@@ -19,6 +19,8 @@ export interface Wake {
   write?: { authors: readonly Author[]; context?: unknown };
   /** Present if it is marked. `channel` is where the write came from, never the wake's locus. */
   readsDeferredWrite?: { channel?: Destination; ambient: boolean };
+  /** Who is behind it, where that is known. The guards against loops go by this. */
+  cause?: 'person' | 'bot';
   debounce?: Debounce;
   /** The channel whose mute holds it. */
   mutedIn?: string;

@@ -2,7 +2,7 @@ import { type ContentBlock, textBlock } from '../core/blocks.js';
 import { type Locus, locusKey } from '../core/destination.js';
 import { newId } from '../core/ids.js';
 import { OPEN_LANE, type Write } from '../core/records.js';
-import { AMBIENT, hasTag } from '../core/tags.js';
+import { AMBIENT, FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
 import { weightOf } from '../core/tokens.js';
 import type { Wake } from './wakes.js';
 
@@ -30,6 +30,8 @@ export function plainWake(reason: string, at: number, locus?: Locus, write?: Wri
       authors: write.author && !hasTag(write, AMBIENT) ? [write.author] : [],
       context: write.context,
     };
+  if (write && (write.source === 'api' || hasTag(write, FROM_HUMAN))) wake.cause = 'person';
+  else if (write && (hasTag(write, FROM_BOT) || hasTag(write, FROM_SELF))) wake.cause = 'bot';
   return wake;
 }
 

@@ -1,6 +1,7 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import type { Post } from '../agent/state.js';
+import type { BeforePublish } from '../core/before-publish.js';
 import { type Alarm, TIMED_OUT, within } from '../core/clock.js';
 import { type Destination, destinationKey } from '../core/destination.js';
 import { newId } from '../core/ids.js';
@@ -8,6 +9,7 @@ import { backOff } from '../core/limits.js';
 import type { PostOutcome, Settled } from '../core/records.js';
 import { discardDraft } from './drafts.js';
 import type { Echoes } from './echoes.js';
+import { lastCheck } from './last-check.js';
 import { Ledger, type Words } from './ledger.js';
 import type { Rooms } from './rooms.js';
 import type { Attempt, Servers } from './servers.js';
@@ -26,6 +28,7 @@ interface Desk {
 
 /** The only code that publishes. A post is committed as handed over before its server sees it. */
 export class Outbox {
+  readonly beforePublish: BeforePublish | undefined;
   readonly #rooms: Rooms;
   readonly #servers: Servers;
   readonly #echoes: Echoes;
@@ -33,7 +36,14 @@ export class Outbox {
   readonly #ledger: Ledger;
   readonly #desks = new WeakMap<Conversation, Desk>();
 
-  constructor(rooms: Rooms, servers: Servers, echoes: Echoes, directory: Directory) {
+  constructor(
+    rooms: Rooms,
+    servers: Servers,
+    echoes: Echoes,
+    directory: Directory,
+    beforePublish: BeforePublish | undefined,
+  ) {
+    this.beforePublish = beforePublish;
     this.#rooms = rooms;
     this.#servers = servers;
     this.#echoes = echoes;
@@ -100,14 +110,12 @@ export class Outbox {
     { to, text, reading, locus }: Words,
     awaited: boolean,
   ): void {
-    const maxLength = this.#rooms.registry.get(to)?.maxLength;
-    const parts = maxLength && text.length > maxLength ? splitText(text, maxLength) : [text];
     conversation.posts.set(id, {
       id,
       to,
-      parts,
+      parts: this.beforePublish ? [text] : this.#split(to, text),
       sent: 0,
-      state: 'queued',
+      state: this.beforePublish ? 'unchecked' : 'queued',
       retries: 0,
       notBefore: 0,
       reading,
@@ -146,11 +154,33 @@ export class Outbox {
       }
       busy.add(key);
       void conversation.spawn(async () => {
-        await this.#handOver(conversation, post);
+        await (post.state === 'unchecked'
+          ? this.#check(conversation, post)
+          : this.#handOver(conversation, post));
         busy.delete(key);
         this.#pump(conversation);
       });
     }
+  }
+
+  #split(to: Destination, text: string): string[] {
+    const maxLength = this.#rooms.registry.get(to)?.maxLength;
+    return maxLength && text.length > maxLength ? splitText(text, maxLength) : [text];
+  }
+
+  /** A check that a stop or a crash cuts is made again. */
+  async #check(conversation: Conversation, { id, to, parts: [text = ''] }: Post): Promise<void> {
+    const { posts, journal, halted } = conversation;
+    await journal.commit();
+    const clearance = this.beforePublish
+      ? await lastCheck(this.beforePublish, conversation, { destination: to, text }, halted)
+      : { text };
+    const post = posts.get(id);
+    if (!clearance || !post) return;
+    if (clearance.text === undefined)
+      this.#advance(conversation, post, { outcome: 'refused', reason: clearance.hold });
+    else posts.set(id, { ...post, state: 'queued', parts: this.#split(to, clearance.text) });
+    conversation.changed();
   }
 
   async #handOver(conversation: Conversation, post: Post): Promise<void> {

@@ -1,5 +1,7 @@
+import { brakeOn } from '../agent/brakes.js';
 import { SUMMARY_KIND } from '../agent/branches.js';
 import type { Conversation } from '../agent/conversation.js';
+import { metered } from '../agent/metered.js';
 import type { Summary } from '../agent/state.js';
 import { textBlock } from '../core/blocks.js';
 import { complete } from '../core/complete.js';
@@ -41,6 +43,7 @@ export class Compactor {
       !(filling || from > (summary?.through ?? 0) + 1)
     )
       return;
+    if (brakeOn(conversation.agent, conversation.runtime.clock.now())) return;
     const progress = this.#progress.get(conversation);
     if (progress && ('writing' in progress || progress.notBefore > conversation.runtime.clock.now())) return;
     this.#begin(
@@ -170,7 +173,7 @@ async function summarize(
       async complete(system, input) {
         const messages = [{ role: 'user' as const, content: [textBlock(input.toWellFormed())] }];
         const answer = await complete(
-          agent.membrane,
+          metered(runtime, agent),
           { ...origin, system, messages, signal, purpose: 'summary' },
           agent.limits.responseChars,
         );

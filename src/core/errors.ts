@@ -5,6 +5,7 @@ export type ErrorCode =
   | 'not-running'
   | 'paused'
   | 'asleep'
+  | 'over-budget'
   | 'deadlock'
   | 'aborted'
   | 'turn-failed'

@@ -3,6 +3,7 @@ import type { Destination } from './destination.js';
 import { EarshotError, failure } from './errors.js';
 import type { FinishReason, Usage } from './membrane.js';
 import type { DraftReason, DropReason, PostOutcome } from './records.js';
+import type { Author } from './server.js';
 
 export type TurnOutcome = 'spoke' | 'silent' | 'refused' | 'limit' | 'aborted' | 'failed';
 
@@ -30,6 +31,8 @@ export interface ConversationEvents {
   'summary:usage': { usage: Usage };
   /** A summary of the rows up to `through` is stored. It is used when the window next moves. */
   'summary:ready': { through: number };
+  /** A call waits for `approvals.approve` or `approvals.deny`. */
+  'approval:requested': ApprovalRequest;
   'limit:reached': { limit: string };
   paused: { scope: 'agent' | 'conversation'; reason: string };
   resumed: { scope: 'agent' | 'conversation' };
@@ -38,6 +41,17 @@ export interface ConversationEvents {
 export interface Origin {
   agent: string;
   conversation: string;
+}
+
+export interface ApprovalRequest extends Origin {
+  id: string;
+  callId: string;
+  tool: string;
+  input: unknown;
+  locus: Destination | undefined;
+  askedBy: readonly Author[];
+  context: unknown;
+  expiresAt: number;
 }
 
 export type FrameworkEvents = { [Name in keyof ConversationEvents]: ConversationEvents[Name] & Origin } & {
@@ -61,6 +75,7 @@ const NAMES: Record<EventName, true> = {
   'branch:changed': true,
   'summary:usage': true,
   'summary:ready': true,
+  'approval:requested': true,
   'limit:reached': true,
   paused: true,
   resumed: true,

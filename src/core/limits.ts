@@ -54,6 +54,15 @@ export const DEFAULT_LIMITS = {
   turnAttempts: 3,
   /** Failed turns in a row that pause a conversation. */
   failuresToPause: 10,
+  /** Turns in a row in one channel that only bots woke. More wait until a person speaks there. */
+  botTurns: 6,
+  /** Turns an hour in one conversation that neither a person nor API input woke. */
+  unpromptedTurns: 120,
+  /** Input and output tokens of all an agent's requests in one UTC day. The request that crosses it is finished. */
+  tokensPerDay: Infinity,
+  /** Calls of one conversation that may wait for approval, and how long each may. */
+  approvals: 100,
+  approvalMs: 24 * 60 * 60_000,
 };
 
 /** The bounds that belong to the process and not to an agent. */
@@ -64,6 +73,7 @@ export const DEFAULT_PROCESS_LIMITS = {
   eventMs: 30_000,
   /** Events in a chain, each pushed by a module while it handled the one before. */
   eventDepth: 8,
+  requestsInFlight: 64,
   /** How long `stop` waits for tools and posts, and then again for servers. */
   stopMs: 2000,
   /** Scripts that run at once, each in a thread. */

@@ -3,6 +3,7 @@ import type { Clock } from './clock.js';
 import type { Events } from './events.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { ProcessLimits } from './limits.js';
+import type { Slots } from './slots.js';
 import type { Store } from './store.js';
 
 /** What every part of one framework shares. */
@@ -12,6 +13,7 @@ export interface Runtime {
   readonly events: Events;
   readonly activity: Activity;
   readonly limits: ProcessLimits;
+  readonly slots: Slots;
   readonly lifecycle: Lifecycle;
 }
 

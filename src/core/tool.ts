@@ -28,11 +28,16 @@ export interface ToolOptions<Input> {
   run(input: Input, ctx: ToolContext): unknown;
   /** Asked before each call. Anything but `true` refuses it. */
   allow?(ctx: ToolContext): boolean | Promise<boolean>;
+  /** Unless this is or returns `false`, a call waits for the host's approval. `allow` is asked before and after. */
+  needsApproval?: boolean | NeedsApproval<Input>;
   /** Running it twice does no harm, so a call that a restart cut is run again. */
   idempotent?: boolean;
   /** Makes it a send tool: what it sends counts as an answer, as a post does. */
   sends?: Sends<Input>;
 }
+
+/** Declared as a method, so that a tool with a typed input still counts as a `Tool`. */
+type NeedsApproval<Input> = { check(input: Input, ctx: ToolContext): boolean | Promise<boolean> }['check'];
 
 type SentTo = string | { channelId: string; threadId?: string } | undefined | null;
 

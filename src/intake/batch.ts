@@ -8,7 +8,9 @@ import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
+import { FROM_BOT, FROM_SELF, hasTag } from '../core/tags.js';
 import { mattersAt } from '../wake/holds.js';
+import { endStreak } from '../wake/loop-guards.js';
 import { dropWake } from '../wake/scheduler.js';
 
 /** What one conversation gets of an arrival. */
@@ -105,7 +107,10 @@ export class Batch implements Staging {
       const reason = `${REFUSED}: agent "${name}" has ${limits.waitingWakes} wakes waiting there (waitingWakes). Send it again later.`;
       return { accepted: false, reason };
     }
-    for (const delivery of deliveries) this.#add(delivery);
+    for (const delivery of deliveries) {
+      this.#add(delivery);
+      this.#noteSpeaker(delivery);
+    }
     return { accepted: true };
   }
 
@@ -162,6 +167,14 @@ export class Batch implements Staging {
       const queue = queueOf(wake.locus);
       if (!queued) held.perQueue.set(queue, (held.perQueue.get(queue) ?? 0) + 1);
     }
+  }
+
+  /** Whatever a person says in a channel, to whomever, lets the agent answer bots there again. */
+  #noteSpeaker({ agent, write }: Delivery): void {
+    if (write?.source !== 'message' || !write.channel || hasTag(write, FROM_BOT) || hasTag(write, FROM_SELF))
+      return;
+    if (endStreak(agent, write.channel.to)) this.afterCommit(() => this.#directory.agentChanged(agent));
+    agent.shared.flushTo(this);
   }
 
   #overflows(delivery: Delivery): boolean {

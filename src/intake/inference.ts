@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Agents } from '../agent/agents.js';
+import { metered } from '../agent/metered.js';
 import { contentBlocks, textBlock } from '../core/blocks.js';
 import { complete, inputTokensOf } from '../core/complete.js';
 import { EarshotError } from '../core/errors.js';
@@ -35,11 +36,12 @@ const inference = z.object({
 
 /** A server's own request to a model. It sees no agent's prompt, history or tools, and is not retried. */
 export async function infer(
-  { clock, lifecycle }: Runtime,
+  runtime: Runtime,
   agents: Agents,
   serverId: string,
   given: Inference,
 ): Promise<Inferred> {
+  const { clock, lifecycle } = runtime;
   lifecycle.assertRunning();
   const agent = agents.get(given.agent ?? agents.all[0]?.name ?? '');
   const request = validate(inference, given, 'invalid-input', REFUSED);
@@ -55,7 +57,7 @@ export async function infer(
     const signal = given.signal ? AbortSignal.any([own, given.signal]) : own;
     const origin = { agent: agent.name, conversation: `~server:${serverId}` };
     return complete(
-      agent.membrane,
+      metered(runtime, agent),
       { ...request, ...origin, signal, purpose: 'server' },
       agent.limits.responseChars,
       given.onText,

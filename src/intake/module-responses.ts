@@ -7,6 +7,7 @@ import type { Rooms } from '../channels/rooms.js';
 import type { Clock } from '../core/clock.js';
 import { type Locus, locusKey } from '../core/destination.js';
 import { REFUSED, readPayload } from '../core/payload.js';
+import { FROM_HUMAN } from '../core/tags.js';
 import { quoted, timestamp } from '../core/text.js';
 import { validate } from '../core/validate.js';
 import type { ModuleEvent } from '../modules/module.js';
@@ -69,7 +70,14 @@ export function moduleResponses(clock: Clock, agents: Agents, rooms: Rooms, inta
       return messages.map((message) => {
         const locus = locusOf(message.via.channelId);
         const lane = wakes && locus?.kind === 'channel' ? locusKey(locus) : undefined;
-        const write = newWrite({ ...message, source: 'module', at, lane, backlog: !wakes });
+        const write = newWrite({
+          ...message,
+          source: 'module',
+          at,
+          lane,
+          backlog: !wakes,
+          tags: isDirect(event) ? [FROM_HUMAN] : undefined,
+        });
         const marked = messages.length === 1 && message.via.channelId === undefined && !isDirect(event);
         return {
           ...to,

@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent.js';
 import type { Directory } from '../agent/directory.js';
 import { MAIN_CONVERSATION } from '../agent/names.js';
 import { abortedByHost } from '../core/errors.js';
+import { noteAnswer, noteSuccess } from '../wake/failures.js';
 
 /** Ends a conversation's running turn. Returns whether there was one. */
 export async function abortTurn(directory: Directory, agent: Agent, key: string): Promise<boolean> {
@@ -19,6 +20,27 @@ export function endSleep(directory: Directory, agent: Agent): Promise<void> {
     for (const sleeper of [...agent.shared.all('sleep', agent.name).keys()]) {
       agent.shared.set('sleep', agent.name, sleeper, undefined);
     }
+    directory.shareChange(conversation);
+  });
+}
+
+/** Stops an agent's requests until `resumeAgent`. A running turn ends before its next one, and leaves a wake. */
+export function pauseAgent(directory: Directory, agent: Agent): Promise<void> {
+  return directory.change(agent, MAIN_CONVERSATION, (conversation) => {
+    if (agent.shared.get('stopped', agent.name, '')) return;
+    agent.shared.set('stopped', agent.name, '', true);
+    directory.shareChange(conversation);
+    conversation.announce('paused', { scope: 'agent', reason: 'an operator paused it' });
+  });
+}
+
+/** Lifts an operator's pause, and those that failures have caused. */
+export function resumeAgent(directory: Directory, agent: Agent): Promise<void> {
+  return directory.change(agent, MAIN_CONVERSATION, (conversation) => {
+    const stopped = agent.shared.get('stopped', agent.name, '');
+    if (stopped) agent.shared.set('stopped', agent.name, '', undefined);
+    if (!noteAnswer(conversation) && stopped) conversation.announce('resumed', { scope: 'agent' });
+    for (const other of directory.loaded()) if (other.agent === agent) noteSuccess(other);
     directory.shareChange(conversation);
   });
 }

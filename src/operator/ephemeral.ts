@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { AgentConfig } from '../agent/agent.js';
 import type { Answer } from '../agent/asks.js';
 import type { Conversation } from '../agent/conversation.js';
+import { metered } from '../agent/metered.js';
 import { type Block, textOf } from '../core/blocks.js';
 import { anyGlob } from '../core/glob.js';
 import type { Membrane } from '../core/membrane.js';
@@ -67,12 +68,12 @@ export async function runEphemeral(
   const config: AgentConfig = {
     name: agent.name,
     systemPrompt: systemPrompt ?? (typeof own === 'string' ? own : () => own({ ...origin })),
-    membrane: membrane ?? agent.membrane,
+    membrane: metered(conversation.runtime, agent, membrane),
     allowedTools: tools.map(({ name }) => name),
     proseRouting: 'locus',
     compaction: false,
     contextTokens: agent.contextTokens,
-    limits: agent.limits,
+    limits: { ...agent.limits, tokensPerDay: Infinity },
   };
   return askOnce(
     config,

@@ -10,6 +10,7 @@ const LEVELS: Partial<Record<EventName, Level>> = {
   'limit:reached': 'warn',
   'draft:held': 'warn',
   resumed: 'info',
+  'approval:requested': 'info',
   'turn:started': 'info',
   'turn:ended': 'info',
   'wake:dropped': 'info',
@@ -26,7 +27,15 @@ export function logEvents(logger: Logger): Observer {
   return (name, event, heard) => {
     const level = name === 'error' && heard ? 'debug' : (LEVELS[name] ?? 'debug');
     if (!logger.isLevelEnabled(level)) return;
-    const { text: _text, detail: _detail, error, ...fields }: Record<string, unknown> = { ...event };
+    const {
+      text: _text,
+      detail: _detail,
+      input: _input,
+      context: _context,
+      askedBy: _askedBy,
+      error,
+      ...fields
+    }: Record<string, unknown> = { ...event };
     if (error !== undefined) fields.error = messageOf(error);
     if (error instanceof EarshotError) fields.code = error.code;
     logger[level](fields, name);

@@ -25,6 +25,8 @@ export interface Call {
   askedBy: readonly Author[];
   context: unknown;
   cancel: Cancel;
+  /** The host has approved this very call. */
+  approved?: boolean;
   /** The script that makes it, if one does. */
   script?: Script;
 }

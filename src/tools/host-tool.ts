@@ -6,6 +6,7 @@ import { after } from '../core/clock.js';
 import { channelOf } from '../core/destination.js';
 import { messageOf } from '../core/errors.js';
 import type { Tool, ToolContext } from '../core/tool.js';
+import { requestApproval } from './approval-requests.js';
 import { wrongInput } from './built-in.js';
 import { type Call, jsonOf, type Outcome, type Runnable, refused } from './call.js';
 import type { Invocation, SendTools } from './send-tool.js';
@@ -31,7 +32,11 @@ export function hostTool(
       if (call.cancel.reason) return undefined;
       const invocation: Invocation = {};
       const running = supervise(call, (cancel) =>
-        calling.run(conversation, () => invoke(tool, call, cancel, invocation)),
+        calling.run(conversation, () =>
+          invoke(tool, call, cancel, invocation, (input) =>
+            sends ? sendTools.check(sends, serverId, call, input, cancel) : { input },
+          ),
+        ),
       );
       const outcome = await (call.script?.waitForHost(running) ?? running);
       return outcome && sends ? sendTools.account(sends, serverId, call, invocation, outcome) : outcome;
@@ -65,7 +70,15 @@ function supervise({ name, conversation, cancel: turn }: Call, work: (cancel: Ca
   });
 }
 
-async function invoke(tool: Tool, call: Call, cancel: Cancel, invocation: Invocation): Promise<Outcome> {
+type Checked = Awaited<ReturnType<SendTools['check']>>;
+
+async function invoke(
+  tool: Tool,
+  call: Call,
+  cancel: Cancel,
+  invocation: Invocation,
+  check: (input: unknown) => Checked | Promise<Checked>,
+): Promise<Outcome> {
   const locus = channelOf(call.locus);
   // Copies, since what the host's code changes must not reach the store.
   const ctx: ToolContext = {
@@ -82,8 +95,20 @@ async function invoke(tool: Tool, call: Call, cancel: Cancel, invocation: Invoca
     return refused(`${tool.name} is not allowed here, and was not run.`);
   const parsed = await tool.input?.safeParseAsync(call.input ?? {});
   if (parsed?.error) return wrongInput(tool.name, parsed.error);
+  const input = parsed ? parsed.data : call.input;
+  const { needsApproval = false } = call.approved ? {} : tool;
+  const waits =
+    (typeof needsApproval === 'function' ? await needsApproval(input, ctx) : needsApproval) !== false;
   if (cancel.reason) throw cancel.reason;
-  invocation.input = { parsed: parsed ? parsed.data : call.input };
+  if (waits) {
+    invocation.pending = true;
+    return requestApproval(call);
+  }
+  invocation.input = { parsed: input };
+  const checked = await check(input);
+  if ('isError' in checked) return checked;
+  if (cancel.reason) throw cancel.reason;
+  invocation.input = { parsed: checked.input };
   const value = await tool.run(invocation.input.parsed, ctx);
   invocation.value = { returned: value };
   try {

@@ -1,16 +1,21 @@
+import { holdDraft } from '../channels/drafts.js';
+import { lastCheck } from '../channels/last-check.js';
 import type { Outbox } from '../channels/outbox.js';
 import type { Rooms } from '../channels/rooms.js';
 import { textBlock } from '../core/blocks.js';
+import type { Cancel } from '../core/cancel.js';
 import { nextTick, TIMED_OUT, within } from '../core/clock.js';
 import { type Destination, destination } from '../core/destination.js';
 import type { Sends } from '../core/tool.js';
-import type { Call, Outcome } from './call.js';
+import { type Call, type Outcome, refused } from './call.js';
 import { HELD_FROM_NOW, isLocus } from './sending.js';
 
 /** What a host's tool was given and gave back. Without `value`, it failed or was cut. */
 export interface Invocation {
   input?: { parsed: unknown };
   value?: { returned: unknown };
+  /** It was put off until the host approves. */
+  pending?: boolean;
 }
 
 /** Accounts for what a tool of the host sends by its own means, as if it had been posted. */
@@ -27,16 +32,42 @@ export class SendTools {
     return !this.#rooms.isConfined(conversation);
   }
 
+  /** Has the host check the text first. Returns the input to send with, or the outcome of a call that is held. */
+  async check(
+    sends: Sends<unknown>,
+    serverId: string | undefined,
+    call: Call,
+    input: unknown,
+    cancel: Cancel,
+  ): Promise<{ input: unknown } | Outcome> {
+    const { beforePublish } = this.#outbox;
+    if (!beforePublish) return { input };
+    const { conversation, name: tool, reading } = call;
+    const text = String(sends.text(input) ?? '');
+    const to = await cancel.race(this.#resolve(sends, serverId, input, undefined));
+    const clearance = await lastCheck(beforePublish, conversation, { destination: to, text, tool }, cancel);
+    if (!clearance) throw cancel.reason;
+    const changed = clearance.text === undefined ? undefined : withText(sends, input, text, clearance.text);
+    if (changed) return changed;
+    const detail =
+      clearance.text === undefined
+        ? clearance.hold
+        : `the host changed it, and ${tool} has no one field that holds it`;
+    const draft = holdDraft(conversation, { text, to, reason: 'refused', detail }, reading?.turn);
+    return refused(`${tool} was not run, and your message is held as draft ${draft.id}: ${detail}.`);
+  }
+
   /** Adds to a call's outcome what it means for the turn. `serverId` is the tool's own server, if it has one. */
   async account(
     sends: Sends<unknown>,
     serverId: string | undefined,
     call: Call,
-    { input, value }: Invocation,
+    { input, value, pending }: Invocation,
     outcome: Outcome,
   ): Promise<Outcome> {
     const { conversation, reading, locus, cancel } = call;
     const { runtime, agent } = conversation;
+    if (pending) return outcome;
     if (!input) return { ...outcome, effect: 'missed-locus' };
     const resolving = this.#resolve(sends, serverId, input.parsed, value?.returned);
     // Even a turn that is being cut waits a tick, so that a send which it made is not lost to its books.
@@ -83,6 +114,20 @@ export class SendTools {
       return undefined;
     }
   }
+}
+
+/** The input with `after` in place of `before`, if the tool agrees that this is then what it sends. */
+function withText(
+  sends: Sends<unknown>,
+  input: unknown,
+  before: string,
+  after: string,
+): { input: unknown } | undefined {
+  if (after === before) return { input };
+  return Object.entries(Object(input))
+    .filter(([, value]) => value === before)
+    .map(([field]) => ({ input: { ...Object(input), [field]: after } }))
+    .find((changed) => sends.text(changed.input) === after);
 }
 
 function textSent(sends: Sends<unknown>, input: unknown): string {

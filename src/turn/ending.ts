@@ -13,7 +13,7 @@ import type { Turn } from './turn.js';
 export type Ending =
   | { kind: 'done' | 'refused' | 'limit' }
   | { kind: 'failed'; cause: unknown }
-  | { kind: 'aborted' | 'given-up'; error: Error };
+  | { kind: 'aborted' | 'given-up' | 'braked'; error: Error };
 
 /** Ends a turn in one step, so that all of it is one commit. */
 export function endTurn(turn: Turn, ending: Ending): void {
@@ -22,6 +22,7 @@ export function endTurn(turn: Turn, ending: Ending): void {
   const { state } = turn;
   const taken = state.wakes.flatMap((id) => conversation.wakes.get(id) ?? []);
   if (ending.kind === 'failed') fail(turn, taken, ending.cause);
+  else if (ending.kind === 'braked') leaveForLater(turn, taken, ending.error, 'a turn here that was paused');
   else if ('error' in ending) breakOff(turn, taken, ending.error);
   else if (ending.kind !== 'refused' || !getsAnotherTry(conversation)) finish(turn, taken, ending.kind);
   if (ending.kind === 'refused') rewindIfDue(turn);
@@ -36,6 +37,7 @@ export function endTurn(turn: Turn, ending: Ending): void {
 
 function outcomeOf({ kind }: Ending, spoke: boolean): TurnOutcome {
   if (kind === 'done') return spoke ? 'spoke' : 'silent';
+  if (kind === 'braked') return 'limit';
   return kind === 'given-up' ? 'failed' : kind;
 }
 
@@ -64,18 +66,25 @@ function finish(turn: Turn, taken: readonly Wake[], kind: 'done' | 'refused' | '
 }
 
 function fail(turn: Turn, taken: readonly Wake[], cause: unknown): void {
-  const { conversation, locus } = turn;
+  const { conversation } = turn;
   const error = failure('turn-failed', `The turn of agent "${conversation.agent.name}" failed`, cause);
   if (noteFailure(conversation, cause)) conversation.journal.afterCommit(() => conversation.report(error));
+  leaveForLater(turn, taken, error, 'an earlier turn here that failed');
+}
+
+/** The turn's wakes stay, and a plain one makes sure of another turn. A caller cannot wait for that. */
+function leaveForLater(turn: Turn, taken: readonly Wake[], error: Error, reason: string): void {
+  const { conversation, locus } = turn;
   if (locus.kind === 'ask') {
     breakOff(turn, taken, error);
     return;
   }
   // One such wake per locus is enough, however many turns fail.
-  const retry = plainWake('an earlier turn here that failed', conversation.runtime.clock.now(), locus);
+  const retry = plainWake(reason, conversation.runtime.clock.now(), locus);
   // The turn's own wakes may be dropped as heard, so this one carries who asked.
   const write = { authors: turn.state.askedBy, context: turn.context };
-  conversation.wakes.add({ ...retry, id: `retry:${locusKey(locus)}`, write });
+  const cause = taken.find((wake) => wake.cause === 'person')?.cause;
+  conversation.wakes.add({ ...retry, id: `retry:${locusKey(locus)}`, write, cause });
 }
 
 /** The wakes are spent and callers are rejected, but a write that the turn never read keeps its wake. */

@@ -1,3 +1,4 @@
+import { brakeOn } from '../agent/brakes.js';
 import type { Message } from '../core/blocks.js';
 import { Cancel } from '../core/cancel.js';
 import { after } from '../core/clock.js';
@@ -11,7 +12,11 @@ export async function request(turn: Turn, messages: readonly Message[]): Promise
   const { conversation, cancel } = turn;
   for (let retry = 1; ; retry++) {
     if (cancel.reason) throw cancel.reason;
+    const { agent, runtime } = conversation;
+    if (!runtime.slots.tryTake()) await runtime.slots.wait(agent.name, cancel);
     try {
+      const brake = brakeOn(agent, runtime.clock.now());
+      if (brake) cancel.cancel(brake.refusal());
       return await attempt(turn, messages);
     } catch (error) {
       turn.progress.settle('');
@@ -34,7 +39,7 @@ async function pause({ conversation: { runtime }, cancel }: Turn, ms: number): P
   stopTimer();
 }
 
-/** Ends on a cancellation or a long silence even if the membrane ignores its signal. */
+/** Ends, and gives its slot back, on a cancellation or a long silence even if the membrane ignores its signal. */
 function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   const { agent, origin, runtime } = turn.conversation;
   const { clock } = runtime;
@@ -78,9 +83,10 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   };
   return new Promise<Response>((resolve, reject) => {
     cancel.on(reject);
-    read(resolve).catch(reject);
+    if (!cancel.reason) read(resolve).catch(reject);
   }).finally(() => {
     stopTimer();
     unlisten();
+    runtime.slots.giveBack();
   });
 }

@@ -113,5 +113,9 @@ async function endEarly(turn: Turn, cause: unknown): Promise<void> {
     turn.notice('[turn] Your last turn was cut by repeated crashes and has been given up.');
     conversation.journal.afterCommit(() => conversation.report(error));
   }
-  endTurn(turn, error ? { kind: givenUp ? 'given-up' : 'aborted', error } : { kind: 'failed', cause });
+  const braked = error instanceof EarshotError && (error.code === 'paused' || error.code === 'over-budget');
+  endTurn(
+    turn,
+    error ? { kind: givenUp ? 'given-up' : braked ? 'braked' : 'aborted', error } : { kind: 'failed', cause },
+  );
 }

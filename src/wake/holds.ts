@@ -1,4 +1,5 @@
 import { channelKey, muteOf, sleepsOf } from '../agent/attention.js';
+import { brakeOn } from '../agent/brakes.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Sleep } from '../agent/shared-state.js';
 import type { Wake } from '../agent/wakes.js';
@@ -49,6 +50,8 @@ export function mattersAt(conversation: Conversation, wake: Wake, now: number): 
 /** What keeps a whole conversation from its next turn. */
 export function holdOn(conversation: Conversation, now: number): Hold {
   const { agent, key } = conversation;
+  const brake = brakeOn(agent, now);
+  if (brake) return brake;
   const failures = failureHold(conversation);
   const until = Math.max(0, ...sleepsOf(agent, key, now).map(([, sleep]) => sleep.until));
   if (until === 0) return failures;

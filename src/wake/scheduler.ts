@@ -7,6 +7,7 @@ import type { DropReason } from '../core/records.js';
 import { deferredWriteDone } from './deferred-write-done.js';
 import { noteTry } from './failures.js';
 import { dueTimes, holdOn, rouse } from './holds.js';
+import { countTurn, guardedUntil } from './loop-guards.js';
 
 /** The wakes that one turn takes, oldest first. With no locus, the turn speaks where the conversation does. */
 export interface TurnPlan {
@@ -80,7 +81,9 @@ function nextTurn(conversation: Conversation): TurnPlan | undefined {
     if (due > now) next = Math.min(next, due);
     const verdict = due > now ? 'wait' : judge(conversation, wake);
     if (verdict !== 'run' && verdict !== 'wait') dropWake(conversation, wake, verdict);
-    return verdict === 'run';
+    const guarded = verdict === 'run' ? guardedUntil(conversation, wake, now) : 0;
+    if (guarded > now) next = Math.min(next, guarded);
+    return verdict === 'run' && guarded <= now;
   };
   let locus: Locus | undefined;
   for (const wake of wakes.values()) {
@@ -96,6 +99,7 @@ function nextTurn(conversation: Conversation): TurnPlan | undefined {
   alarm.set(first ? Infinity : next);
   if (!first) return undefined;
   noteTry(conversation);
+  countTurn(conversation, [first, ...rest], now);
   return { locus, wakes: [first, ...rest] };
 }
 
