@@ -1,12 +1,20 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { AgentFramework, type ChannelPort, sqliteStore, tool } from 'earshot';
+import {
+  AgentFramework,
+  type ChannelPort,
+  type MembraneEvent,
+  type MembraneRequest,
+  sqliteStore,
+  tool,
+} from 'earshot';
 import { checkRequest } from 'earshot/testing';
 import { z } from 'zod';
 import { LOOK_UP, question, respond } from '../bench/replay/script.js';
 import { append, type Entry, type Plan, read } from './log.js';
 
-const { folder, waves, honoursKey, slow, dieAt }: Plan = JSON.parse(process.argv[2] ?? '');
+const { folder, waves, asks = [], honoursKey, slow, dieAt }: Plan = JSON.parse(process.argv[2] ?? '');
 const log = (entry: Entry) => append(folder, entry);
 const pause = () => (slow ? setTimeout(2) : setImmediate());
 
@@ -52,6 +60,30 @@ async function sayNextWave(): Promise<void> {
   await Promise.all(unsaid.shift()?.map(say) ?? []);
 }
 
+async function askInTurn(some: typeof asks): Promise<void> {
+  for (const { number, conversation } of some) {
+    const { text } = await framework.ask('helper', `(K${number})`, { id: `k${number}`, conversation });
+    log({ kind: 'reply', number, text });
+  }
+}
+
+/** An ask gets a look-up and then a reply that is never the same twice, so a second turn for it would show. */
+function reply({ messages }: MembraneRequest): MembraneEvent[] | undefined {
+  const seen = JSON.stringify(messages);
+  const number = [...seen.matchAll(/\(K(\d+)\)/g)].at(-1)?.[1];
+  if (!number || seen.lastIndexOf(`(R${number})`) > seen.lastIndexOf(`(K${number})`)) return undefined;
+  const id = `ask_${number}`;
+  return seen.includes(`"${id}"`)
+    ? [
+        { type: 'text', text: `(R${number}) ${randomUUID()}` },
+        { type: 'finish', reason: 'stop' },
+      ]
+    : [
+        { type: 'tool-call', id, name: LOOK_UP, input: { questions: [Number(number)] } },
+        { type: 'finish', reason: 'tool-calls' },
+      ];
+}
+
 const framework = await AgentFramework.create({
   store,
   agents: [{ name: 'helper', systemPrompt: 'You help in a support chat.' }],
@@ -62,7 +94,7 @@ const framework = await AgentFramework.create({
       step('before a request');
       for (const message of checkRequest(request)) log({ kind: 'problem', message });
       await pause();
-      for (const event of respond(request)) {
+      for (const event of reply(request) ?? respond(request)) {
         if (event.type === 'finish') step('after a request');
         yield event;
       }
@@ -106,12 +138,17 @@ framework.on('error', ({ error }) => log({ kind: 'problem', message: error.messa
 // The parent times its kills from here.
 console.log('starting');
 await framework.start();
+// Like a real caller, this one asks again with the same id until it has a reply.
+const replied = new Set(read(folder, 'reply').map(({ number }) => number));
+const asking = askInTurn(asks.filter(({ number }) => !replied.has(number)));
 // What was cut must finish by itself, with no new message to wake the agent.
 await framework.runUntilIdle();
 while (unsaid.length > 0) {
   await sayNextWave();
   await framework.runUntilIdle();
 }
+await asking;
+await askInTurn(asks);
 // A post that was cut twice is handed over again after a back-off, which `runUntilIdle` does not wait for.
 while ((await store.due(Number.MAX_SAFE_INTEGER)).scopes.length > 0) await setTimeout(20);
 await framework.runUntilIdle();

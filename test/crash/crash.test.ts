@@ -1,50 +1,23 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
-import { build } from 'tsup';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { seeded } from '../bench/random.js';
 import { answersIn } from '../bench/replay/script.js';
+import { bundled } from './bundle.js';
 import { type Plan, read } from './log.js';
 
+/** For each of the two kinds of server. */
 const KILLS = Number(process.env.CRASH_KILLS ?? 10);
 const SEED = Number(process.env.CRASH_SEED ?? 1);
-const TIMEOUT = 180_000 + 2000 * KILLS;
+const TIMEOUT = 180_000 + 10_000 * KILLS;
 
-const local = (path) => fileURLToPath(new URL(path, import.meta.url));
-let root: string;
-
-// One small file starts several times faster than the sources, and the child starts a hundred times.
-beforeAll(async () => {
-  root = mkdtempSync(join(tmpdir(), 'earshot-crash-'));
-  symlinkSync(local('../../node_modules'), join(root, 'node_modules'), 'junction');
-  await build({
-    config: false,
-    entry: { child: local('child.ts') },
-    outDir: root,
-    outExtension: () => ({ js: '.mjs' }),
-    format: 'esm',
-    noExternal: [/^(earshot|zod|tokenx|eventemitter3)/],
-    esbuildOptions(options) {
-      options.alias = {
-        earshot: local('../../src/index.ts'),
-        'earshot/testing': local('../../src/testing/index.ts'),
-      };
-    },
-    silent: true,
-  });
-}, 60_000);
-
-afterAll(() => rmSync(root, { recursive: true }));
+const { program, newFolder } = bundled(new URL('child.ts', import.meta.url));
 
 /** Runs the child until it is done or dead. */
 async function live(plan: Plan, killAfterMs?: number) {
-  const child = spawn(process.execPath, [join(root, 'child.mjs'), JSON.stringify(plan)], {
-    timeout: 30_000,
+  const child = spawn(process.execPath, [program(), JSON.stringify(plan)], {
+    timeout: 120_000,
   });
   let timer: NodeJS.Timeout | undefined;
   child.stdout.once('data', () => {
@@ -57,11 +30,10 @@ async function live(plan: Plan, killAfterMs?: number) {
   return 'done';
 }
 
-const newFolder = () => mkdtempSync(join(root, 'run-'));
 const repeated = (items) => items.filter((item, index) => items.indexOf(item) !== index);
 
 /** Checks the promise against what the server and the tool saw, over all the lives of the child. */
-function expectNothingLostOrRepeated({ folder, waves, honoursKey }: Plan, when: string) {
+function expectNothingLostOrRepeated({ folder, waves, asks = [], honoursKey }: Plan, when: string) {
   const asked = waves.flat();
   const answers = read(folder, 'post').flatMap(({ room, text }) =>
     answersIn(text).map((number) => ({ number, room })),
@@ -71,6 +43,8 @@ function expectNothingLostOrRepeated({ folder, waves, honoursKey }: Plan, when: 
   const held = honoursKey ? [] : drafts.filter(({ reason }) => reason === 'unknown');
   const accounted = [...answers.map(({ number }) => number), ...held.flatMap(({ text }) => answersIn(text))];
   const acknowledged = read(folder, 'acknowledged').map(({ number }) => number);
+  const replies = read(folder, 'reply');
+  const repliesTo = (ask) => new Set(replies.filter(({ number }) => number === ask).map(({ text }) => text));
   const faults = {
     problems: read(folder, 'problem'),
     unacknowledged: asked.filter(({ number }) => !acknowledged.includes(number)),
@@ -78,6 +52,9 @@ function expectNothingLostOrRepeated({ folder, waves, honoursKey }: Plan, when: 
     strays: answers.filter(({ number, room }) => asked.find((one) => one.number === number)?.room !== room),
     repeatedAnswers: repeated(answers.map(({ number }) => number)),
     repeatedCalls: repeated(read(folder, 'tool').flatMap(({ questions }) => questions)),
+    asksWithoutOneReply: asks.filter(({ number }) => repliesTo(number).size !== 1),
+    wrongReplies: replies.filter(({ number, text }) => !new RegExp(`^\\(R${number}\\) \\S+$`).test(text)),
+    postedReplies: read(folder, 'post').filter(({ text }) => text.includes('(R')),
     otherDrafts: drafts.filter((draft) => !held.includes(draft)),
   };
   expect(
@@ -138,7 +115,12 @@ describe.concurrent.each([
       let number = 0;
       const message = () => ({ number: ++number, room: `room${Math.floor(random() * 4)}` });
       const wave = () => Array.from({ length: 1 + Math.floor(random() * 5) }, message);
-      const plan = { folder: newFolder(), waves: Array.from({ length: 40 }, wave), honoursKey, slow: true };
+      const ask = () => ({
+        number: ++number,
+        conversation: random() < 0.5 ? undefined : `user${number % 3}`,
+      });
+      const [waves, asks] = [Array.from({ length: 40 }, wave), Array.from({ length: 30 }, ask)];
+      const plan = { folder: newFolder(), waves, asks, honoursKey, slow: true };
       // Each life may last longer than the one before, so that a slow machine gets through the traffic too.
       for (
         let most = 60;

@@ -6,6 +6,8 @@ export interface Plan {
   folder: string;
   /** Messages come in waves: the next begins during a tool call, or when the agent is idle. */
   waves: { number: number; room: string }[][];
+  /** API input, asked one after another while the messages come. */
+  asks?: { number: number; conversation?: string }[];
   honoursKey: boolean;
   /** The model, the tool and the server each take a few milliseconds. */
   slow: boolean;
@@ -19,6 +21,7 @@ export type Entry =
   | { kind: 'acknowledged'; number: number }
   | { kind: 'tool'; questions: number[] }
   | { kind: 'post'; room: string; text: string; key: string }
+  | { kind: 'reply'; number: number; text: string }
   | { kind: 'draft'; reason: string; text: string }
   | { kind: 'problem'; message: string };
 
