@@ -108,6 +108,7 @@ const agent = z.strictObject({
     )
     .optional(),
   allowedTools: z.array(name).optional(),
+  needsApproval: z.union([z.array(name), callable], 'expected the names of tools, or a function').optional(),
   enableTools: z.array(z.enum(OPT_IN_TOOLS)).optional(),
   proseRouting: z.enum(['hybrid', 'locus', 'explicit', 'disabled']).optional(),
   proseDelivery: z.enum(['live', 'final', 'turn-end']).optional(),

@@ -62,7 +62,9 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     activity: new Activity(),
     lifecycle: new Lifecycle(),
     limits: { ...DEFAULT_PROCESS_LIMITS, ...limits },
-    slots: new Slots(limits.requestsInFlight ?? DEFAULT_PROCESS_LIMITS.requestsInFlight),
+    slots: new Slots(limits.requestsInFlight ?? DEFAULT_PROCESS_LIMITS.requestsInFlight, (origin) =>
+      runtime.events.emit('limit:reached', { ...origin, limit: 'requestsInFlight' }),
+    ),
   };
 
   const shared = new SharedState();

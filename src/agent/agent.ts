@@ -4,6 +4,7 @@ import { EarshotError } from '../core/errors.js';
 import type { Origin } from '../core/events.js';
 import { DEFAULT_LIMITS, type Limits } from '../core/limits.js';
 import type { Membrane } from '../core/membrane.js';
+import type { ToolContext } from '../core/tool.js';
 import type { Caller } from './asks.js';
 import type { SharedState } from './shared-state.js';
 
@@ -42,6 +43,10 @@ export interface AgentConfig {
   /** The tools that it may call, as globs. All by default, and `skip_reply` always. */
   allowedTools?: string[];
   enableTools?: OptInTool[];
+  /** More tools of the host or of servers whose calls wait for approval: globs, or a test that is not `false`. */
+  needsApproval?:
+    | string[]
+    | ((call: { tool: string; input: unknown }, ctx: ToolContext) => boolean | Promise<boolean>);
   proseRouting?: ProseRouting;
   /** Post each round's prose as it comes, only the last round's, or the whole turn's at its end. */
   proseDelivery?: 'live' | 'final' | 'turn-end';

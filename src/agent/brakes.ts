@@ -1,9 +1,14 @@
+import { inspect } from 'node:util';
 import { EarshotError } from '../core/errors.js';
-import type { Usage } from '../core/membrane.js';
+import type { MembraneEvent, Usage } from '../core/membrane.js';
 import { timestamp } from '../core/text.js';
+import { textTokens } from '../core/tokens.js';
 import type { Agent } from './agent.js';
 
 const DAY = 24 * 60 * 60_000;
+
+/** A call's input need not be JSON, and `inspect` never throws on it. */
+const WHOLE = { depth: 20, maxArrayLength: null, maxStringLength: null, compact: true };
 
 /** Days are those of UTC. */
 const dayOf = (at: number) => Math.floor(at / DAY);
@@ -14,26 +19,48 @@ export interface Brake {
   refusal(): EarshotError;
 }
 
-export function tokensToday(agent: Agent, now: number): number {
+function tokensToday(agent: Agent, now: number): number {
   const spent = agent.shared.get('spent', agent.name, '');
   // A clock that is set back must not refill the budget.
   return spent && spent.day >= dayOf(now) ? spent.tokens : 0;
 }
 
-/** Counts a request against the day's budget, where there is one. Returns whether that used it up. */
-export function charge(agent: Agent, { inputTokens, outputTokens }: Usage, now: number): boolean {
-  const { tokensPerDay } = agent.limits;
-  if (tokensPerDay === Infinity) return false;
-  const before = tokensToday(agent, now);
-  const tokens = before + inputTokens + outputTokens;
-  const day = Math.max(dayOf(now), agent.shared.get('spent', agent.name, '')?.day ?? 0);
-  agent.shared.set('spent', agent.name, '', { day, tokens });
-  return before < tokensPerDay && tokens >= tokensPerDay;
+/** Follows one response for the day's budget, where there is one. A response that breaks off costs tokens too. */
+export class Meter {
+  readonly #agent: Agent;
+  #usage: Usage | undefined;
+  /** Absent until the model has sent something. */
+  #output: string | undefined;
+
+  constructor(agent: Agent) {
+    this.#agent = agent;
+  }
+
+  add(event: MembraneEvent): void {
+    if (this.#agent.limits.tokensPerDay === Infinity) return;
+    this.#output ??= '';
+    if (event.type === 'finish') this.#usage = event.usage;
+    else if (event.type === 'text' || event.type === 'reasoning') this.#output += event.text;
+    else if (event.type === 'tool-call') this.#output += inspect(event.input, WHOLE);
+  }
+
+  /** Charges the provider's count, or else an estimate. Returns whether that used the budget up. */
+  charge(estimateInput: () => number, now: number): boolean {
+    if (this.#output === undefined) return false;
+    const { name, shared, limits } = this.#agent;
+    const cost = isCounted(this.#usage)
+      ? this.#usage.inputTokens + this.#usage.outputTokens
+      : estimateInput() + textTokens(this.#output);
+    const before = tokensToday(this.#agent, now);
+    const day = Math.max(dayOf(now), shared.get('spent', name, '')?.day ?? 0);
+    shared.set('spent', name, '', { day, tokens: before + cost });
+    return before < limits.tokensPerDay && before + cost >= limits.tokensPerDay;
+  }
 }
 
 /** A membrane's count is believed only if it is a count. */
-export const isCounted = (usage: Usage | undefined): usage is Usage =>
-  usage !== undefined &&
+const isCounted = (usage: Usage | undefined): usage is Usage =>
+  usage != null &&
   usage.inputTokens > 0 &&
   usage.outputTokens >= 0 &&
   Number.isFinite(usage.inputTokens + usage.outputTokens);

@@ -1,10 +1,10 @@
 import { Cancel } from '../core/cancel.js';
 import { inputTokensOf } from '../core/complete.js';
+import { failure } from '../core/errors.js';
 import type { Membrane } from '../core/membrane.js';
 import type { Runtime } from '../core/runtime.js';
-import { textTokens } from '../core/tokens.js';
 import type { Agent } from './agent.js';
-import { brakeOn, charge, isCounted } from './brakes.js';
+import { brakeOn, Meter } from './brakes.js';
 
 /** An agent's model for requests outside its turns. They obey the same pause, budget and share as a turn's do. */
 export function metered(
@@ -17,30 +17,33 @@ export function metered(
     async *stream(request) {
       const { signal } = request;
       signal.throwIfAborted();
+      const origin = { agent: agent.name, conversation: request.conversation };
+      const meter = new Meter(agent);
       const cancel = new Cancel();
       const onAbort = () => cancel.cancel(signal.reason);
+      let stored: Promise<void> | undefined;
+      const settle = () => {
+        const usedUp = meter.charge(() => inputTokensOf(request), clock.now());
+        stored = agent.shared.commit(store).catch((cause) => {
+          const error = failure('store-failed', "The day's count of tokens was not stored", cause);
+          events.emit('error', { ...origin, error });
+        });
+        slots.giveBack();
+        if (usedUp) events.emit('limit:reached', { ...origin, limit: 'tokensPerDay' });
+      };
       signal.addEventListener('abort', onAbort);
       try {
-        if (!slots.tryTake()) await slots.wait(agent.name, cancel);
+        if (!slots.tryTake()) await slots.wait(origin, cancel);
         // On an abort too, since a stream that ignores its signal never comes to an end.
-        cancel.on(() => slots.giveBack());
+        cancel.on(settle);
+        signal.throwIfAborted();
         const brake = brakeOn(agent, clock.now());
         if (brake) throw brake.refusal();
-        let text = '';
         for await (const event of membrane.stream(request)) {
-          if (event.type === 'text') text += event.text;
+          meter.add(event);
           if (event.type === 'finish') {
-            const usage = isCounted(event.usage)
-              ? event.usage
-              : { inputTokens: inputTokensOf(request), outputTokens: textTokens(text) };
-            const usedUp = charge(agent, usage, clock.now());
-            await agent.shared.commit(store);
-            if (usedUp)
-              events.emit('limit:reached', {
-                agent: agent.name,
-                conversation: request.conversation,
-                limit: 'tokensPerDay',
-              });
+            cancel.cancel(ENDED);
+            await stored;
           }
           yield event;
         }

@@ -35,6 +35,8 @@ export interface Declared {
 export interface Approval extends Omit<ApprovalRequest, 'id' | 'agent' | 'locus'> {
   /** Where its outcome is told. */
   locus: Locus;
+  /** An operator or a one-off agent made the call, so the agent is told nothing, and it has no timer. */
+  outside: boolean;
 }
 
 interface Kinds {

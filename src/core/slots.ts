@@ -1,16 +1,17 @@
 import type { Cancel } from './cancel.js';
+import type { Origin } from './events.js';
 
-/**
- * Bounds the requests in flight. Agents take turns at a free slot, and within one agent the longest wait goes
- * first. A conversation asks for one at a time, so a busy one cannot crowd out the others.
- */
+/** Bounds the requests in flight. Agents take turns at a free slot, and so do the conversations of one agent. */
 export class Slots {
   #free: number;
-  /** Those who wait, by agent. The agent that was served longest ago comes first. */
-  readonly #queues = new Map<string, Set<() => void>>();
+  readonly #onFull: (origin: Origin) => void;
+  /** Those who wait, by agent and then by conversation. Whoever was served longest ago comes first. */
+  readonly #line = new Map<string, Map<string, Set<() => void>>>();
 
-  constructor(size: number) {
+  /** `onFull` is told of the request with which a line begins. */
+  constructor(size: number, onFull: (origin: Origin) => void) {
     this.#free = size;
+    this.#onFull = onFull;
   }
 
   /** Takes a slot if one is free. Each slot that is taken must be given back. */
@@ -21,31 +22,43 @@ export class Slots {
   }
 
   /** Waits in line for a slot. On cancellation it rejects, and has taken none. */
-  wait(agent: string, cancel: Cancel): Promise<void> {
+  wait({ agent, conversation }: Origin, cancel: Cancel): Promise<void> {
     return new Promise((resolve, reject) => {
-      const queue = this.#queues.get(agent) ?? new Set();
+      const first = this.#line.size === 0;
+      const queues = this.#line.get(agent) ?? new Map<string, Set<() => void>>();
+      const queue = queues.get(conversation) ?? new Set();
+      const leave = () => {
+        queue.delete(grant);
+        if (queue.size === 0) queues.delete(conversation);
+        if (queues.size === 0) this.#line.delete(agent);
+      };
       const grant = () => {
         unlisten();
+        leave();
         resolve();
       };
-      this.#queues.set(agent, queue.add(grant));
+      this.#line.set(agent, queues.set(conversation, queue.add(grant)));
       const unlisten = cancel.on((reason) => {
-        if (queue.delete(grant) && queue.size === 0) this.#queues.delete(agent);
+        leave();
         reject(reason);
       });
+      if (first) this.#onFull({ agent, conversation });
     });
   }
 
   giveBack(): void {
-    const [[agent, queue] = []] = this.#queues;
-    const [grant] = queue ?? [];
-    if (agent === undefined || !queue || !grant) {
-      this.#free++;
-      return;
-    }
-    queue.delete(grant);
-    this.#queues.delete(agent);
-    if (queue.size > 0) this.#queues.set(agent, queue);
-    grant();
+    const queues = rotate(this.#line);
+    const [grant] = (queues && rotate(queues)) ?? [];
+    if (grant) grant();
+    else this.#free++;
   }
+}
+
+/** Moves the first entry to the end, and returns its value. */
+function rotate<Value>(line: Map<string, Value>): Value | undefined {
+  const [first] = line;
+  if (!first) return undefined;
+  line.delete(first[0]);
+  line.set(...first);
+  return first[1];
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Agents } from '../agent/agents.js';
 import type { Answer, Caller, Progress } from '../agent/asks.js';
+import { brakeOn } from '../agent/brakes.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { MAIN_CONVERSATION, RESERVED_PREFIX } from '../agent/names.js';
@@ -105,6 +106,9 @@ export class Asking {
   }
 
   #accept(conversation: Conversation, payload: Payload, { author, id, steer }: AskOptions): Wake {
+    // The scheduler would refuse it too, but only after a running turn has ended.
+    const brake = brakeOn(conversation.agent, this.#runtime.clock.now());
+    if (brake) throw brake.refusal();
     const limit = conversation.agent.limits.waitingWakes;
     const locus: Locus = { kind: 'ask', id: newId() };
     if (conversation.wakes.waitingIn(queueOf(locus)) >= limit) {

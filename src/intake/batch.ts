@@ -8,7 +8,7 @@ import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
-import { FROM_BOT, FROM_SELF, hasTag } from '../core/tags.js';
+import { FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
 import { mattersAt } from '../wake/holds.js';
 import { endStreak } from '../wake/loop-guards.js';
 import { dropWake } from '../wake/scheduler.js';
@@ -42,6 +42,8 @@ export class Batch implements Staging {
   /** The entries that it has put, which the store cannot tell of yet. */
   readonly #entries = new Map<string, unknown>();
   readonly #accepted = new Set<string>();
+  /** The agents whose wakes a guard against loops has stopped holding. */
+  readonly #freed = new Set<Agent>();
   readonly #effects: (() => void)[] = [];
   #undo: (() => void)[] = [];
 
@@ -132,6 +134,8 @@ export class Batch implements Staging {
       if (next > now && conversation.state === 'active') conversation.alarm.setNoLaterThan(next);
       else conversation.changed();
     }
+    // Last, so that the person's own wake is there to share the turn.
+    for (const agent of this.#freed) this.#directory.agentChanged(agent);
   }
 
   end(): void {
@@ -171,9 +175,11 @@ export class Batch implements Staging {
 
   /** Whatever a person says in a channel, to whomever, lets the agent answer bots there again. */
   #noteSpeaker({ agent, write }: Delivery): void {
-    if (write?.source !== 'message' || !write.channel || hasTag(write, FROM_BOT) || hasTag(write, FROM_SELF))
-      return;
-    if (endStreak(agent, write.channel.to)) this.afterCommit(() => this.#directory.agentChanged(agent));
+    if (!write?.channel) return;
+    // Some servers send no tags, and one that leaves a channel closed tells of its people by pushes.
+    const untagged = write.source === 'message' && !hasTag(write, FROM_BOT) && !hasTag(write, FROM_SELF);
+    if (!untagged && !hasTag(write, FROM_HUMAN)) return;
+    if (endStreak(agent, write.channel.to)) this.#freed.add(agent);
     agent.shared.flushTo(this);
   }
 

@@ -53,7 +53,8 @@ export class Approvals {
         'was approved, but the host restarted while it ran. It may have taken effect, and it was not run again.',
       );
       const dueAt = runtime.clock.now() + agent.limits.toolMs + agent.limits.postMs + 1000;
-      timers.set({ kind: 'notice', id: approvalTimer(id), dueAt, locus, notice, reason: APPROVAL_REASON });
+      if (!approval.outside)
+        timers.set({ kind: 'notice', id: approvalTimer(id), dueAt, locus, notice, reason: APPROVAL_REASON });
       await journal.commit();
 
       const call = { id: callId, key: id, name, input, conversation, locus, askedBy, context };
@@ -107,7 +108,8 @@ export class Approvals {
     if (!agent || !approval) throw unknown();
     return directory.use(agent, approval.conversation, (conversation) => {
       if (!conversation.writable) throw conversation.halted.reason;
-      if (!waiting(agent) || !conversation.timers.get(approvalTimer(id))) throw unknown();
+      const timedOut = !approval.outside && !conversation.timers.get(approvalTimer(id));
+      if (!waiting(agent) || timedOut) throw unknown();
       agent.shared.set('approval', agent.name, id, undefined);
       agent.shared.flushTo(conversation.journal);
       return runtime.activity.during(carryOut(conversation, approval));
@@ -122,7 +124,8 @@ async function tell(
   outcome: string,
 ): Promise<void> {
   conversation.timers.cancel(approvalTimer(id));
-  conversation.timers.ring(approvalNotice(approval, outcome), APPROVAL_REASON, approval.locus);
+  if (!approval.outside)
+    conversation.timers.ring(approvalNotice(approval, outcome), APPROVAL_REASON, approval.locus);
   conversation.changed();
   await conversation.journal.commit();
 }

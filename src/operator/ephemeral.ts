@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { AgentConfig } from '../agent/agent.js';
 import type { Answer } from '../agent/asks.js';
+import { brakeOn } from '../agent/brakes.js';
 import type { Conversation } from '../agent/conversation.js';
 import { metered } from '../agent/metered.js';
 import { type Block, textOf } from '../core/blocks.js';
@@ -47,6 +48,8 @@ export async function runEphemeral(
     ...options
   } = validate(ephemeralOptions, given, 'invalid-input', 'An option of runEphemeral is wrong');
   const { agent, halted, origin } = conversation;
+  const brake = brakeOn(agent, conversation.runtime.clock.now());
+  if (brake) throw brake.refusal();
   const allowed = anyGlob(allowedTools);
   const tools = parts.toolbox
     .offeredTo(conversation)

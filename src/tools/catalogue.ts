@@ -1,3 +1,4 @@
+import type { Agent } from '../agent/agent.js';
 import type { Agents } from '../agent/agents.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
@@ -5,6 +6,7 @@ import type { Outbox } from '../channels/outbox.js';
 import type { Rooms } from '../channels/rooms.js';
 import type { Servers } from '../channels/servers.js';
 import type { Calling } from '../core/calling.js';
+import { EarshotError } from '../core/errors.js';
 import type { Tool } from '../core/tool.js';
 import type { EventGate } from '../gate/event-gate.js';
 import type { Schedules } from '../schedules/schedules.js';
@@ -70,7 +72,20 @@ export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
     ...tool,
     lendable: true,
   }));
-  return [skipReply(gate), ...replaceable, ...channelTools, ...hosts];
+  const builtIn = [skipReply(gate), ...replaceable, ...channelTools];
+  for (const agent of agents.all) checkApprovable(agent, builtIn);
+  return [...builtIn, ...hosts];
+}
+
+/** A host must not believe that a tool waits for approval when it does not. */
+function checkApprovable({ name, config: { needsApproval } }: Agent, builtIn: readonly Runnable[]): void {
+  const named =
+    Array.isArray(needsApproval) && builtIn.find(({ definition }) => needsApproval.includes(definition.name));
+  if (!named) return;
+  throw new EarshotError(
+    'invalid-option',
+    `The needsApproval of agent "${name}" names ${named.definition.name}, but a built-in tool cannot wait for approval. Use beforePublish to check posts, or allowedTools to take the tool away.`,
+  );
 }
 
 export function hostTools(

@@ -6,7 +6,7 @@ import { after } from '../core/clock.js';
 import { channelOf } from '../core/destination.js';
 import { messageOf } from '../core/errors.js';
 import type { Tool, ToolContext } from '../core/tool.js';
-import { requestApproval } from './approval-requests.js';
+import { needsApproval, requestApproval } from './approval-requests.js';
 import { wrongInput } from './built-in.js';
 import { type Call, jsonOf, type Outcome, type Runnable, refused } from './call.js';
 import type { Invocation, SendTools } from './send-tool.js';
@@ -96,9 +96,9 @@ async function invoke(
   const parsed = await tool.input?.safeParseAsync(call.input ?? {});
   if (parsed?.error) return wrongInput(tool.name, parsed.error);
   const input = parsed ? parsed.data : call.input;
-  const { needsApproval = false } = call.approved ? {} : tool;
-  const waits =
-    (typeof needsApproval === 'function' ? await needsApproval(input, ctx) : needsApproval) !== false;
+  const { needsApproval: byAgent } = call.conversation.agent.config;
+  const gated = !call.approved && (tool.needsApproval !== undefined || byAgent !== undefined);
+  const waits = gated && (await needsApproval(tool, byAgent, input, ctx));
   if (cancel.reason) throw cancel.reason;
   if (waits) {
     invocation.pending = true;

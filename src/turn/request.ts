@@ -1,4 +1,4 @@
-import { brakeOn } from '../agent/brakes.js';
+import { brakeOn, Meter } from '../agent/brakes.js';
 import type { Message } from '../core/blocks.js';
 import { Cancel } from '../core/cancel.js';
 import { after } from '../core/clock.js';
@@ -12,8 +12,8 @@ export async function request(turn: Turn, messages: readonly Message[]): Promise
   const { conversation, cancel } = turn;
   for (let retry = 1; ; retry++) {
     if (cancel.reason) throw cancel.reason;
-    const { agent, runtime } = conversation;
-    if (!runtime.slots.tryTake()) await runtime.slots.wait(agent.name, cancel);
+    const { agent, origin, runtime } = conversation;
+    if (!runtime.slots.tryTake()) await runtime.slots.wait(origin, cancel);
     try {
       const brake = brakeOn(agent, runtime.clock.now());
       if (brake) cancel.cancel(brake.refusal());
@@ -45,6 +45,7 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   const { clock } = runtime;
   const { silenceMs, responseChars } = agent.limits;
   const cancel = new Cancel();
+  const meter = new Meter(agent);
   const request: MembraneRequest = {
     ...origin,
     system: turn.prompt.system,
@@ -74,6 +75,7 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
     for await (const given of agent.membrane.stream(request)) {
       if (cancel.reason) return;
       heardAt = clock.now();
+      meter.add(given);
       const event = builder.onItsLine(given);
       const response = builder.add(event);
       if (event.type === 'text') turn.progress.delta(event.text);
@@ -87,6 +89,19 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   }).finally(() => {
     stopTimer();
     unlisten();
+    // Before the slot goes to the next in line, which must find this request in the budget.
+    pay(turn, meter);
     runtime.slots.giveBack();
   });
+}
+
+function pay({ conversation, prompt: { window } }: Turn, meter: Meter): void {
+  const { agent, runtime, journal } = conversation;
+  const inputTokens = () => agent.contextTokens - window.style.room + window.tokens;
+  if (meter.charge(inputTokens, runtime.clock.now()))
+    conversation.announce('limit:reached', { limit: 'tokensPerDay' });
+  if (!agent.shared.dirty) return;
+  agent.shared.flushTo(journal);
+  // At once: held through a back-off, this count would overwrite a newer one from another conversation.
+  conversation.changed();
 }

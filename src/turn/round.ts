@@ -1,11 +1,9 @@
-import { charge, isCounted } from '../agent/brakes.js';
 import type { OpenRound } from '../agent/state.js';
 import { answerObjection } from '../context/objections.js';
 import { neededRows } from '../context/placement.js';
 import type { Block } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
 import { isBlank } from '../core/text.js';
-import { tokensOf } from '../core/tokens.js';
 import { UNREADABLE_CALL } from '../core/tool.js';
 import type { Call } from '../tools/call.js';
 import { SKIP_REPLY } from '../tools/skip-reply.js';
@@ -48,7 +46,6 @@ export function act(turn: Turn, response: Response, reading: Reading): Next | Pr
   conversation.watermarks.markAnswered(reading);
   turn.update({ rounds: turn.state.rounds + 1 });
   conversation.announce('request:finished', { turn: turn.id, reason, usage });
-  pay(turn, response);
   if (noteAnswer(conversation)) parts.directory.agentChanged(conversation.agent);
 
   if (reason === 'refusal') {
@@ -75,18 +72,6 @@ export function act(turn: Turn, response: Response, reading: Reading): Next | Pr
   return calls.length === 0
     ? 'done'
     : runCalls(turn, calls, { reading, finished: [], waiting }).then((ended) => (ended ? 'ended' : 'again'));
-}
-
-function pay({ conversation, prompt }: Turn, { usage, content }: Response): void {
-  const { agent, runtime, journal } = conversation;
-  if (agent.limits.tokensPerDay === Infinity) return;
-  const inputTokens = agent.contextTokens - prompt.window.style.room + prompt.window.tokens;
-  const used = isCounted(usage)
-    ? usage
-    : { inputTokens, outputTokens: tokensOf(portable(content, 0, () => false)) };
-  if (charge(agent, used, runtime.clock.now()))
-    conversation.announce('limit:reached', { limit: 'tokensPerDay' });
-  agent.shared.flushTo(journal);
 }
 
 /** Sends a round's prose, or returns it if it has to wait and see where one of the calls sends. */

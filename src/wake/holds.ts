@@ -6,6 +6,7 @@ import type { Wake } from '../agent/wakes.js';
 import { EarshotError } from '../core/errors.js';
 import { timestamp } from '../core/text.js';
 import { failureHold, type Hold } from './failures.js';
+import { knownGuardUntil } from './loop-guards.js';
 
 /** Ends each sleep that somebody who may has broken. Returns whether there was one. */
 export function rouse(conversation: Conversation, now: number): boolean {
@@ -44,7 +45,13 @@ function mutedUntil(
 export function mattersAt(conversation: Conversation, wake: Wake, now: number): number {
   const sleeps = sleepsOf(conversation.agent, conversation.key, now).map(([, sleep]) => sleep);
   if (sleeps.some((sleep) => breaks(conversation, wake, sleep))) return now;
-  return Math.max(wake.dueAt, mutedUntil(conversation, wake, now), ...sleeps.map(({ until }) => until));
+  const guarded = knownGuardUntil(conversation, wake, now);
+  return Math.max(
+    wake.dueAt,
+    guarded,
+    mutedUntil(conversation, wake, now),
+    ...sleeps.map(({ until }) => until),
+  );
 }
 
 /** What keeps a whole conversation from its next turn. */

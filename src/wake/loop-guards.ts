@@ -6,7 +6,12 @@ import { channelOf, type Destination } from '../core/destination.js';
 
 const HOUR = 60 * 60_000;
 
-type Guard = 'botTurns' | 'unpromptedTurns';
+interface Guard {
+  limit: 'botTurns' | 'unpromptedTurns';
+  /** Its channel, or `''` for the whole conversation. */
+  key: string;
+  until: number;
+}
 
 /** The guards that the host has been told are holding a conversation's wakes. */
 const told = new WeakMap<Conversation, Set<string>>();
@@ -14,19 +19,30 @@ const told = new WeakMap<Conversation, Set<string>>();
 const streakIn = (agent: Agent, channel: Destination) =>
   agent.shared.get('streak', agent.name, channelKey(channel)) ?? 0;
 
-/** Until when a guard against loops holds a wake, or 0. Nothing that a person asked for is ever held. */
-export function guardedUntil(conversation: Conversation, wake: Wake, now: number): number {
-  if (wake.cause === 'person') return 0;
-  const { agent, unprompted } = conversation;
+/** Nothing that a person asked for is ever held. */
+function guardOn({ agent, unprompted }: Conversation, wake: Wake, now: number): Guard | undefined {
+  if (wake.cause === 'person') return undefined;
   const channel = channelOf(wake.locus);
-  if (wake.cause === 'bot' && channel && streakIn(agent, channel) >= agent.limits.botTurns) {
-    tell(conversation, 'botTurns', channelKey(channel));
-    return Infinity;
-  }
+  if (wake.cause === 'bot' && channel && streakIn(agent, channel) >= agent.limits.botTurns)
+    return { limit: 'botTurns', key: channelKey(channel), until: Infinity };
   const until = (unprompted.value.at(-agent.limits.unpromptedTurns) ?? -Infinity) + HOUR;
-  if (until <= now) return 0;
-  tell(conversation, 'unpromptedTurns', '');
-  return until;
+  return until > now ? { limit: 'unpromptedTurns', key: '', until } : undefined;
+}
+
+/** Until when a guard against loops holds a wake, or 0. The host is told once that it does. */
+export function guardedUntil(conversation: Conversation, wake: Wake, now: number): number {
+  const guard = guardOn(conversation, wake, now);
+  if (!guard) return 0;
+  const known = told.get(conversation) ?? new Set();
+  if (!known.has(guard.key)) conversation.announce('limit:reached', { limit: guard.limit });
+  told.set(conversation, known.add(guard.key));
+  return guard.until;
+}
+
+/** The same, but only for a guard that the host has been told of, so that holding this wake too is no news. */
+export function knownGuardUntil(conversation: Conversation, wake: Wake, now: number): number {
+  const guard = guardOn(conversation, wake, now);
+  return guard && told.get(conversation)?.has(guard.key) ? guard.until : 0;
 }
 
 /** Counts a turn that is starting. */
@@ -51,10 +67,4 @@ export function endStreak(agent: Agent, channel: Destination): boolean {
   const streak = streakIn(agent, channel);
   if (streak > 0) agent.shared.set('streak', agent.name, channelKey(channel), undefined);
   return streak >= agent.limits.botTurns;
-}
-
-function tell(conversation: Conversation, limit: Guard, key: string): void {
-  const known = told.get(conversation) ?? new Set();
-  if (!known.has(key)) conversation.announce('limit:reached', { limit });
-  told.set(conversation, known.add(key));
 }

@@ -16,8 +16,9 @@ const idIn = (input: ToolInput, ...names: string[]): string | undefined =>
 export function sendsOf({ name }: ListedTool, directory: Directory): Sends<ToolInput> | undefined {
   if (!SEND_TOOLS.includes(name)) return undefined;
   return {
+    // Only the server knows which of these it posts, so `beforePublish` is shown them all.
     text: ({ content, text, message }) =>
-      [content, text, message].find((each) => typeof each === 'string') ?? '',
+      [content, text, message].filter((each) => typeof each === 'string' && each !== '').join('\n'),
     channel(input) {
       const userId = name === 'send_dm' ? idIn(input, 'userId', 'user_id') : undefined;
       const given = idIn(input, 'channelId', 'channel_id', 'channel', 'chatId', 'chat_id');
