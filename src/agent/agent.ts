@@ -79,6 +79,8 @@ export class Agent {
   readonly boot: string;
   /** Who waits for each `ask`. It outlives a reload. An empty set means that they all gave up. */
   readonly callers = new Map<string, Set<Caller>>();
+  /** The conversations whose turn a failed commit has cut, which is no fault of the turn's. */
+  readonly cutByStore = new Set<string>();
   readonly shared: SharedState;
   pause: Pause | undefined;
 

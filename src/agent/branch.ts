@@ -20,7 +20,7 @@ interface Extent extends Lineage {
   from: number;
 }
 
-const PAGE = 256;
+const PAGE = 16;
 
 /**
  * The conversation's current branch. All branches append to one sequence of rows, and a branch is the list of

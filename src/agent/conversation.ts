@@ -123,7 +123,7 @@ export class Conversation {
     this.runtime = runtime;
     this.fence = fence;
     this.#owner = owner;
-    this.journal = new Journal(runtime.store, fence, (error) => this.#break(error));
+    this.journal = new Journal(runtime.store, fence, (error) => this.storeFailed(error));
 
     const stored = { journal: this.journal, entries };
     const atOnce = () => 0;
@@ -242,6 +242,12 @@ export class Conversation {
   close(): void {
     this.#state = 'closed';
     this.#silence();
+  }
+
+  /** A commit of its changes has failed, so memory may differ from the store and is loaded anew. */
+  storeFailed(error: unknown): void {
+    if (this.writable) this.agent.cutByStore.add(this.key);
+    this.#break(error);
   }
 
   #break(cause: unknown): void {

@@ -15,6 +15,8 @@ export interface DirectoryHooks {
   scheduleDue: Owner['scheduleDue'];
 }
 
+const SAME_TROUBLE_MS = 2 * 60_000;
+
 /** Loads conversations on demand or when something in them is due, and unloads the idle. */
 export class Directory {
   readonly #runtime: Runtime;
@@ -233,8 +235,10 @@ export class Directory {
   #retryLater(): void {
     const now = this.#runtime.clock.now();
     const { count, at } = this.#trouble;
-    if (now >= at) {
-      const next = now - at > backOff(count + 1) ? 1 : count + 1;
+    // A retry that is further off than its back-off was planned before the clock was set back.
+    if (now >= at || at - now > backOff(count)) {
+      // A retry may pay for a slow request before it fails again, and that is still the same trouble.
+      const next = now - at > Math.max(backOff(count + 1), SAME_TROUBLE_MS) ? 1 : count + 1;
       this.#trouble = { count: next, at: now + backOff(next) };
     }
     this.#ringAt(this.#trouble.at);

@@ -1,7 +1,7 @@
 import type { Write } from '../core/records.js';
 import type { Store, Unread, UnreadQuery } from '../core/store.js';
 import type { Journal } from './journal.js';
-import type { Wake, Wakes } from './wakes.js';
+import { lighten, type Wake, type Wakes } from './wakes.js';
 
 /** The writes that no request has seen. They stay in the store, so a backlog costs no memory. */
 export class Inbox {
@@ -22,7 +22,7 @@ export class Inbox {
     this.#journal.stage({ op: 'accept', scope: this.#journal.scope, write });
     this.#staged = true;
     if (!wake) return;
-    this.#wakes.add(wake);
+    this.#wakes.add(lighten(wake, write));
     this.#wakes.found(write.id, 'unread');
   }
 

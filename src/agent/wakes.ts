@@ -1,7 +1,8 @@
 import { channelOf, type Destination, destinationKey, type Locus, locusKey } from '../core/destination.js';
-import type { Debounce, Fate } from '../core/records.js';
+import type { Debounce, Fate, Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
+import { jsonLength } from '../core/text.js';
 import type { Branch } from './branch.js';
 import type { Journal } from './journal.js';
 import { type Stored, Table } from './table.js';
@@ -16,7 +17,7 @@ export interface Wake {
   dueAt: number;
   locus?: Locus;
   /** Present if it stands for a write: what the tools of its turn are told of that write. */
-  write?: { authors: readonly Author[]; context?: unknown };
+  write?: { authors: readonly Author[]; context?: unknown; largeContext?: true };
   /** Present if it is marked. `channel` is where the write came from, never the wake's locus. */
   readsDeferredWrite?: { channel?: Destination; ambient: boolean };
   /** Who is behind it, where that is known. The guards against loops go by this. */
@@ -31,6 +32,9 @@ export interface Wake {
 /** Where a write is: at a position on the timeline, in the inbox, or nowhere. */
 export type Whereabouts = number | 'unread' | 'gone';
 
+/** One that waits for nothing is due whatever the clock says at the next start. */
+const loadAt = ({ at, dueAt }: Wake) => (dueAt > at ? dueAt : 0);
+
 /** Stores a wake without claiming its conversation, which then has to `adopt` it. */
 export const putWake = (scope: string, wake: Wake): Change => ({
   op: 'put',
@@ -38,8 +42,16 @@ export const putWake = (scope: string, wake: Wake): Change => ({
   kind: 'wake',
   key: wake.id,
   value: wake,
-  dueAt: wake.dueAt,
+  dueAt: loadAt(wake),
 });
+
+const LARGE_CONTEXT = 1000;
+
+/** Waiting wakes are all in memory, so one that is stored with its write leaves a large context to that. */
+export function lighten(wake: Wake, write: Write | undefined): Wake {
+  if (!wake.write || wake.id !== write?.id || jsonLength(wake.write.context) <= LARGE_CONTEXT) return wake;
+  return { ...wake, write: { authors: wake.write.authors, largeContext: true } };
+}
 
 /** Wakes are limited per destination, and all that have none share one limit. */
 export function queueOf(locus: Locus | undefined): string {
@@ -71,7 +83,7 @@ export class Wakes {
 
   constructor(stored: Stored, store: Store, branch: Branch) {
     this.#branch = branch;
-    this.#table = new Table<Wake>(stored, 'wake', (wake) => wake.dueAt);
+    this.#table = new Table<Wake>(stored, 'wake', loadAt);
     this.#journal = stored.journal;
     this.#store = store;
     for (const wake of this.values()) this.#track(wake, undefined);

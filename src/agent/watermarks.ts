@@ -11,6 +11,9 @@ interface Positions {
   answered: number;
 }
 
+/** Each thread is a destination, so without a bound a long life would collect them all. */
+const DESTINATIONS = 1000;
+
 /** How far a conversation has read. On one branch no position ever falls. */
 export class Watermarks {
   readonly #positions: Cell<Positions>;
@@ -64,6 +67,14 @@ export class Watermarks {
     if (known?.branch !== branch || known.position < position) {
       this.#published.set(destinationKey, { branch, position });
     }
+  }
+
+  /** Once there are twice too many, forgets the destinations longest unspoken in, but for those `needed`. */
+  prunePublished(needed: (destinationKey: string) => boolean): void {
+    if (this.#published.size < 2 * DESTINATIONS) return;
+    const position = (key: string) => this.#published.get(key)?.position ?? 0;
+    const keys = [...this.#published.keys()].sort((a, b) => position(a) - position(b));
+    for (const key of keys.slice(0, -DESTINATIONS)) if (!needed(key)) this.#published.delete(key);
   }
 
   /** Whether words with this reading were written after reading the row at `position`. */

@@ -3,6 +3,7 @@ import { type Locus, locusKey } from '../core/destination.js';
 import { newId } from '../core/ids.js';
 import { OPEN_LANE, type Write } from '../core/records.js';
 import { AMBIENT, FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
+import { jsonLength } from '../core/text.js';
 import { weightOf } from '../core/tokens.js';
 import type { Wake } from './wakes.js';
 
@@ -13,7 +14,9 @@ type Optional = 'id' | 'lane' | 'backlog';
 
 export function newWrite(fields: Omit<Write, Optional | 'weight'> & Partial<Pick<Write, Optional>>): Write {
   const { id = newId(), lane = OPEN_LANE, backlog = false } = fields;
-  return { ...fields, id, lane, backlog, weight: weightOf(fields.content) };
+  // No request shows a context, but weight also bounds how much of an inbox is read into memory at once.
+  const weight = weightOf(fields.content) + Math.floor(jsonLength(fields.context) / 256);
+  return { ...fields, id, lane, backlog, weight };
 }
 
 /** Words of the runtime's own. With a locus, only a turn of that locus reads them. */

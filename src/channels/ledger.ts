@@ -74,6 +74,7 @@ export class Ledger {
     const delivered = outcome.outcome === 'delivered';
     if (reading && delivered) {
       conversation.watermarks.notePublished(destinationKey(to), reading);
+      conversation.watermarks.prunePublished((queue) => conversation.wakes.waitingIn(queue) > 0);
       tally(conversation, reading.turn, 'delivered', this.#rooms.registry.nameOf(to));
     }
     if (reading) leaveReceipt(conversation, reading.turn);

@@ -11,6 +11,12 @@ import { Transcript } from './transcript.js';
 
 const OUT_OF_VIEW = renderNotice('[earlier history] Older rows of this conversation are out of view.');
 
+/** Of a large row, nothing but what is shown needs to stay in memory. */
+function emptied(row: Row): Row {
+  if (row.kind === 'write') return { ...row, write: { ...row.write, content: [], context: undefined } };
+  return row.kind === 'results' ? { ...row, results: [] } : row;
+}
+
 /**
  * The part of a conversation's timeline that requests show, rendered once. Rows are appended through it, so
  * each request begins with the one before until the window moves.
@@ -46,13 +52,13 @@ export class ContextWindow {
     let tokens = 0;
     for await (const row of branch.rowsBackward(from)) {
       const rendered = window.render(row);
-      // Of a large result, nothing but what is shown needs to stay in memory.
-      loaded.push([row.kind === 'results' ? { ...row, results: [] } : row, rendered]);
+      loaded.push([emptied(row), rendered]);
       tokens += rendered.tokens;
       if (tokens > 2 * style.room) break;
     }
     for (const position of kept.toReversed()) {
-      for await (const row of branch.rows(position, position)) loaded.push([row, window.render(row)]);
+      for await (const row of branch.rows(position, position))
+        loaded.push([emptied(row), window.render(row)]);
     }
     window.#rebuild(loaded.reverse().map(([row, rendered]) => window.#read(row, rendered)));
     return window;

@@ -51,11 +51,14 @@ export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T
   });
 }
 
+const LATE_MS = 1000;
+
 /** One timer that can be moved. */
 export class Alarm {
   readonly #clock: Clock;
   readonly #run: () => void;
   #at = Infinity;
+  #delay = 0;
   #cancel: (() => void) | undefined;
 
   constructor(clock: Clock, run: () => void) {
@@ -69,12 +72,15 @@ export class Alarm {
 
   /** `Infinity` turns it off. */
   set(at: number): void {
-    if (at === this.#at) return;
+    const delay = Math.max(0, at - this.#clock.now());
+    // A timer takes no notice of a clock that jumps forward, so one that could be late is set anew.
+    if (at === this.#at && delay >= this.#delay - LATE_MS) return;
     this.#cancel?.();
     this.#cancel = undefined;
     this.#at = at;
+    this.#delay = delay;
     if (at === Infinity) return;
-    this.#cancel = after(this.#clock, at - this.#clock.now(), () => {
+    this.#cancel = after(this.#clock, delay, () => {
       this.#at = Infinity;
       this.#run();
     });

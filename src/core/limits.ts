@@ -74,6 +74,8 @@ export const DEFAULT_PROCESS_LIMITS = {
   /** Events in a chain, each pushed by a module while it handled the one before. */
   eventDepth: 8,
   requestsInFlight: 64,
+  /** Bytes of messages and pushes that wait to be stored, past which the next is refused. */
+  intakeBytes: 256 * 1024 * 1024,
   /** How long `stop` waits for tools and posts, and then again for servers. */
   stopMs: 2000,
   /** Scripts that run at once, each in a thread. */

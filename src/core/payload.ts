@@ -1,7 +1,7 @@
 import { type ContentBlock, contentBlocks, textBlock } from './blocks.js';
 import { EarshotError, failure } from './errors.js';
 import type { Limits } from './limits.js';
-import { isBlank } from './text.js';
+import { isBlank, jsonLength } from './text.js';
 import { validate } from './validate.js';
 
 export interface Payload {
@@ -46,6 +46,13 @@ export function readPayload(
     context: json === undefined ? undefined : JSON.parse(json),
   };
 }
+
+/** About what it takes in memory. */
+export const bytesOf = ({ content, context }: Payload): number =>
+  content.reduce(
+    (sum, block) => sum + (block.type === 'text' ? block.text : block.data).length,
+    jsonLength(context),
+  );
 
 export const isEmpty = (content: readonly ContentBlock[]): boolean =>
   content.every((block) => block.type === 'text' && isBlank(block.text));

@@ -2,7 +2,17 @@
 export function head(text: string, length: number): string {
   if (text.length <= length) return text;
   const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
-  return text.slice(0, Math.max(0, splitsPair ? length - 1 : length));
+  // A slice would keep all of `text` in memory.
+  return structuredClone(text.slice(0, Math.max(0, splitsPair ? length - 1 : length)));
+}
+
+/** 0 for what is not JSON. */
+export function jsonLength(value: unknown): number {
+  try {
+    return JSON.stringify(value)?.length ?? 0;
+  } catch {
+    return 0;
+  }
 }
 
 /** The first `length` characters of `text` and `…`, with an emoji at the cut kept whole. */

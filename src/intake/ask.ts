@@ -70,10 +70,10 @@ export class Asking {
   ): Promise<Answer> {
     const call = this.#calling.current;
     const agent = this.#agents.get(agentName);
-    const options = given
+    const { context, ...options }: AskOptions = given
       ? validate(askOptions, given, 'invalid-input', `${REFUSED}: an option of ask is wrong`)
       : {};
-    const payload = readPayload(content, options.context, [agent]);
+    let payload = readPayload(content, context, [agent]);
     if (isEmpty(payload.content)) throw invalid('the content is empty');
     this.#runtime.lifecycle.assertRunning();
 
@@ -95,6 +95,8 @@ export class Asking {
       const wake =
         (options.id !== undefined && wakes.askedAs(options.id)) ||
         this.#accept(conversation, payload, options);
+      // It is on its way to the store, and must not stay in memory for as long as the caller waits.
+      payload = { content: [], context: undefined };
       const wait = call && { call, target: conversation };
       if (wait) this.#waits.add(wait);
       try {

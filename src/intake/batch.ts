@@ -3,7 +3,7 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
 import type { Staging } from '../agent/shared-state.js';
-import { putWake, queueOf, type Wake } from '../agent/wakes.js';
+import { lighten, putWake, queueOf, type Wake } from '../agent/wakes.js';
 import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import type { Receipt } from '../core/server.js';
@@ -162,7 +162,7 @@ export class Batch implements Staging {
       this.#accepted.add(write.id);
     }
     if (!held) return;
-    for (const wake of delivery.wakes) {
+    for (const wake of delivery.wakes.map((each) => lighten(each, write))) {
       const queued = this.wake(held.conversation, wake.id);
       // A wake that several writes share, such as a muted channel's, is queued once.
       if (queued && !withdraw.includes(wake.id)) continue;

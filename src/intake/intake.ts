@@ -25,6 +25,8 @@ export interface Entrant {
   key?: string | undefined;
   /** Present for a channel's message, which may be the echo of an agent's post. */
   message?: { from: Destination; messageId: string } | undefined;
+  /** What it counts for against `intakeBytes`. */
+  bytes?: number;
   /** Called once, and not for a duplicate, since a gate counts what it judges. */
   enter(batch: Batch, postedBy: string | undefined): Receipt | Promise<Receipt>;
 }
@@ -46,6 +48,7 @@ export class Intake {
   readonly #parts: IntakeParts;
   readonly #queue: Waiting[] = [];
   #draining = false;
+  #bytes = 0;
 
   constructor(parts: IntakeParts) {
     this.#parts = parts;
@@ -53,6 +56,12 @@ export class Intake {
 
   /** Entrants are stored in the order of these calls, and those of one tick share a transaction. */
   accept(entrant: Entrant): Promise<Receipt> {
+    const { intakeBytes } = this.#parts.runtime.limits;
+    if (entrant.bytes && this.#bytes >= intakeBytes) {
+      const reason = `${REFUSED}: ${intakeBytes} bytes are waiting to be stored (intakeBytes). Send it again once earlier writes have their receipts.`;
+      return Promise.resolve({ accepted: false, reason });
+    }
+    this.#bytes += entrant.bytes ?? 0;
     return new Promise((acknowledge) => {
       this.#queue.push({ entrant, acknowledge });
       if (!this.#draining) void this.#parts.runtime.activity.during(this.#drain());
@@ -65,6 +74,7 @@ export class Intake {
     while (this.#queue.length > 0) {
       const waiting = this.#queue.splice(0, BATCH);
       const receipts = await this.#store(waiting.map(({ entrant }) => entrant));
+      for (const { entrant } of waiting) this.#bytes -= entrant.bytes ?? 0;
       for (const [index, receipt] of receipts.entries()) waiting[index]?.acknowledge(receipt);
     }
     this.#draining = false;

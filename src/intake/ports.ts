@@ -5,7 +5,7 @@ import type { ChannelRegistry } from '../channels/registry.js';
 import { textOf } from '../core/blocks.js';
 import { type Destination, destination } from '../core/destination.js';
 import { messageOf } from '../core/errors.js';
-import { invalid, REFUSED, readPayload } from '../core/payload.js';
+import { bytesOf, invalid, REFUSED, readPayload } from '../core/payload.js';
 import type { Runtime } from '../core/runtime.js';
 import type { IncomingMessage, PushEvent, Receipt } from '../core/server.js';
 import { closeTags, FROM_HUMAN, PRIVATE } from '../core/tags.js';
@@ -124,6 +124,7 @@ export class Ports {
     return intake.accept({
       key: JSON.stringify(only ? [null, only.name, ...identity] : [serverId, ...identity]),
       message,
+      bytes: bytesOf(arrival),
       enter: (batch, postedBy = inFlight) =>
         coalesce && eventId !== undefined
           ? coalescing.enter(batch, { ...arrival, eventId, coalesce }, postedBy)

@@ -60,6 +60,8 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   // One timer serves the whole stream. When it rings it looks at how long ago the last event came.
   let heardAt = clock.now();
   const watch = () => {
+    // The clock may have been set back.
+    heardAt = Math.min(heardAt, clock.now());
     const left = heardAt + silenceMs - clock.now();
     if (left > 0) stopTimer = after(clock, left, watch);
     else

@@ -1,6 +1,6 @@
 import type { Block, ToolCallBlock } from '../core/blocks.js';
 import type { FinishReason, MembraneEvent, Usage } from '../core/membrane.js';
-import { isBlank } from '../core/text.js';
+import { isBlank, jsonLength } from '../core/text.js';
 import { PORTABLE_ID, PORTABLE_NAME } from '../core/tool.js';
 
 /** One whole answer of the model. Its calls have their input as the membrane gave it. */
@@ -48,11 +48,11 @@ export class ResponseBuilder {
       case 'tool-call':
         response.calls.push(event);
         response.content.push(event);
-        this.#charsLeft -= 100;
+        this.#charsLeft -= Math.max(100, jsonLength(event));
         break;
       case 'reasoning':
         response.content.push(event);
-        this.#charsLeft -= 100;
+        this.#charsLeft -= Math.max(100, jsonLength(event));
         break;
     }
     return this.#charsLeft < 0 ? response : undefined;

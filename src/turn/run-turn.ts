@@ -84,7 +84,8 @@ function newTurn(
 /** Cancels a turn that has been cut too often, or whose caller left while it was not running. */
 function countAttempt(turn: Turn): void {
   const { conversation, locus, cancel } = turn;
-  const { attempts } = turn.state;
+  const excused = conversation.agent.cutByStore.delete(conversation.key) ? 1 : 0;
+  const attempts = Math.max(0, turn.state.attempts - excused);
   turn.update({ attempts: attempts + 1 });
   if (turn.state.aborted) cancel.cancel(abortedByHost());
   else if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {

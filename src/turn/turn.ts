@@ -37,7 +37,9 @@ export class Turn {
   readonly cancel = new Cancel();
   readonly progress: ProgressFeed;
   /** The host's JSON on the oldest write that started it and has any. */
-  readonly context: unknown;
+  context: unknown;
+  /** The write from which `prepare` reads a context that was too large for its wake. */
+  readonly #contextIn: string | undefined;
   #prompt: Prompt | undefined;
 
   constructor(conversation: Conversation, parts: TurnParts) {
@@ -47,9 +49,11 @@ export class Turn {
     this.id = id;
     this.locus = locus;
     this.progress = new ProgressFeed(conversation, locus, said);
-    this.context = wakes
-      .map((wake) => conversation.wakes.get(wake)?.write?.context)
-      .find((context) => context !== undefined);
+    const first = wakes
+      .map((wake) => conversation.wakes.get(wake))
+      .find((wake) => wake?.write?.context !== undefined || wake?.write?.largeContext);
+    this.context = first?.write?.context;
+    this.#contextIn = first?.write?.largeContext && first.id;
   }
 
   get state(): TurnState {
@@ -69,6 +73,11 @@ export class Turn {
 
   async prepare(): Promise<void> {
     const { conversation, parts } = this;
+    if (this.#contextIn) {
+      await conversation.journal.commit();
+      const [found] = await conversation.runtime.store.find(conversation.scope, { id: this.#contextIn });
+      this.context = found?.write.context;
+    }
     this.#prompt = await parts.prompts.of(conversation, parts.toolbox.offeredTo(conversation));
   }
 

@@ -14,12 +14,14 @@ export interface Hold {
 }
 
 /** How long failures keep a conversation from its next turn. */
-export function failureHold(conversation: Conversation): Hold {
+export function failureHold(conversation: Conversation, now: number): Hold {
   const failures = conversation.failures.value;
   const pause = conversation.agent.pause ?? ownPause(conversation);
-  if (!pause) return { until: failures ? failures.at + backOff(failures.count) : 0 };
+  // A clock that is set back ends the wait, which it would otherwise stretch.
+  const wait = (from: number, ms: number) => (from > now ? 0 : from + ms);
+  if (!pause) return { until: failures ? wait(failures.at, backOff(failures.count)) : 0 };
   return {
-    until: pause.triedAt && pause.triedAt + (conversation.pressed ? WHEN_PRESSED : HOURLY),
+    until: pause.triedAt && wait(pause.triedAt, conversation.pressed ? WHEN_PRESSED : HOURLY),
     refusal: () =>
       new EarshotError(
         'paused',

@@ -59,7 +59,7 @@ export function holdOn(conversation: Conversation, now: number): Hold {
   const { agent, key } = conversation;
   const brake = brakeOn(agent, now);
   if (brake) return brake;
-  const failures = failureHold(conversation);
+  const failures = failureHold(conversation, now);
   const until = Math.max(0, ...sleepsOf(agent, key, now).map(([, sleep]) => sleep.until));
   if (until === 0) return failures;
   const refusal = () =>
@@ -88,6 +88,7 @@ export function dueTimes(conversation: Conversation, now: number): (wake: Wake) 
     const { debounce, dueAt } = wake;
     const group = debounce && groups.get(debounce.group);
     const due = group ? Math.min(group.quiet, group.deadline) : dueAt;
-    return Math.max(due, mutedUntil(conversation, wake, now));
+    // If it came later than now, the clock has been set back, and nobody can tell how long it has waited.
+    return Math.max(wake.at > now ? now : due, mutedUntil(conversation, wake, now));
   };
 }

@@ -26,7 +26,8 @@ function guardOn({ agent, unprompted }: Conversation, wake: Wake, now: number): 
   if (wake.cause === 'bot' && channel && streakIn(agent, channel) >= agent.limits.botTurns)
     return { limit: 'botTurns', key: channelKey(channel), until: Infinity };
   const until = (unprompted.value.at(-agent.limits.unpromptedTurns) ?? -Infinity) + HOUR;
-  return until > now ? { limit: 'unpromptedTurns', key: '', until } : undefined;
+  // More than an hour off means that the clock has been set back.
+  return until > now && until <= now + HOUR ? { limit: 'unpromptedTurns', key: '', until } : undefined;
 }
 
 /** Until when a guard against loops holds a wake, or 0. The host is told once that it does. */
@@ -49,7 +50,7 @@ export function knownGuardUntil(conversation: Conversation, wake: Wake, now: num
 export function countTurn(conversation: Conversation, wakes: readonly [Wake, ...Wake[]], now: number): void {
   if (wakes.some(({ cause }) => cause === 'person')) return;
   const { agent, unprompted, journal } = conversation;
-  const recent = unprompted.value.filter((at) => at > now - HOUR);
+  const recent = unprompted.value.filter((at) => at > now - HOUR && at <= now);
   // While it runs at the limit, each turn that the limit lets through is no news.
   if (recent.length < agent.limits.unpromptedTurns / 2) told.get(conversation)?.delete('');
   unprompted.set([...recent, now]);
