@@ -31,6 +31,9 @@ export class Asks {
   /** The wakes whose callers have not been told yet, which outlast the wakes' removal by one commit. */
   readonly #untold = new Map<string, Wake>();
 
+  /** Rises with each answer that is kept for an id, which outdates any `answerTo` under way. */
+  kept = 0;
+
   constructor(conversation: Conversation, callers: Map<string, Set<Caller>>) {
     this.#conversation = conversation;
     this.#callers = callers;
@@ -62,7 +65,10 @@ export class Asks {
   resolve(wake: Wake, answer: Answer): void {
     const { journal } = this.#conversation;
     const askId = wake.ask?.id;
-    if (askId !== undefined) journal.put(ANSWER, askId, answer);
+    if (askId !== undefined) {
+      journal.put(ANSWER, askId, answer);
+      this.kept++;
+    }
     this.#settle(wake, (callers) => {
       if (!callers && answer.text) this.#conversation.emit('speech', { text: answer.text, askId });
       for (const caller of callers ?? []) caller.resolve({ ...answer });

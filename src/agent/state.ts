@@ -61,6 +61,8 @@ export interface Post {
   /** `unchecked`: it is still one part, which the host has yet to pass. `handed`: the next may have reached the server. */
   state: 'unchecked' | 'queued' | 'handed';
   retries: number;
+  /** An earlier try at the next part had an unknown outcome, which no later refusal makes known. */
+  unsure?: boolean;
   notBefore: number;
   /** Absent for a post from outside the conversation's current turn, which earns no credit. */
   reading?: Reading;

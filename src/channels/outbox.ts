@@ -221,7 +221,7 @@ export class Outbox {
       this.#ledger.landed(conversation, post.to, partOf(post), outcome.messageId);
       const sent = post.sent + 1;
       if (sent < post.parts.length) {
-        posts.set(post.id, { ...post, sent, state: 'queued', retries: 0 });
+        posts.set(post.id, { ...post, sent, state: 'queued', retries: 0, unsure: false });
         return undefined;
       }
       this.#settle(conversation, post, outcome);
@@ -230,16 +230,22 @@ export class Outbox {
 
     const repeatable = outcome.outcome === 'unknown' && this.#servers.get(post.to.serverId)?.honoursKey;
     const delay = repeatable ? post.retries && backOff(post.retries) : retryAfterMs;
+    const unsure = post.unsure || outcome.outcome === 'unknown';
     if (delay !== undefined && post.retries < agent.limits.postRetries) {
       posts.set(post.id, {
         ...post,
         state: 'queued',
         retries: post.retries + 1,
+        unsure,
         notBefore: runtime.clock.now() + delay,
       });
       return undefined;
     }
-    const failed = this.#ledger.failed(conversation, post, outcome);
+    const failed = this.#ledger.failed(
+      conversation,
+      post,
+      unsure ? { ...outcome, outcome: 'unknown' } : outcome,
+    );
     this.#settle(conversation, post, failed);
     return failed.draft;
   }

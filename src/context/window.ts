@@ -108,6 +108,10 @@ export class ContextWindow {
     this.#showOnly(items, this.#conversation.window.value.from, 'window');
   }
 
+  shows(position: number): boolean {
+    return this.#items.has(position);
+  }
+
   hasCallId(id: string): boolean {
     return this.#transcript.hasCallId(id);
   }

@@ -83,9 +83,12 @@ export class Asking {
         const message = `A tool asked a conversation of agent "${agent.name}" whose turn is waiting for that tool. Ask another conversation, or use push.`;
         throw new EarshotError('deadlock', message);
       }
-      const answer =
-        options.id !== undefined && !wakes.askedAs(options.id) && (await asks.answerTo(options.id));
-      if (answer) return answer;
+      // Another call with this id may be accepted and answered while the store is being asked.
+      for (let kept = -1; options.id !== undefined && !wakes.askedAs(options.id) && kept !== asks.kept; ) {
+        kept = asks.kept;
+        const answer = await asks.answerTo(options.id);
+        if (answer) return answer;
+      }
       options.signal?.throwIfAborted();
       if (watcher?.left.reason) throw watcher.left.reason;
       this.#runtime.lifecycle.assertRunning();

@@ -117,7 +117,13 @@ export class Batch implements Staging {
   }
 
   async commit(): Promise<void> {
-    if (this.#changes.length > 0) await this.#store.commit(this.#changes);
+    try {
+      if (this.#changes.length > 0) await this.#store.commit(this.#changes);
+    } catch (error) {
+      // It may have been applied all the same, and a repeat would then be accepted with a wake that memory lacks.
+      for (const { conversation } of this.#held.values()) conversation.storeFailed(error);
+      throw error;
+    }
     this.#undo = [];
     for (const effect of this.#effects) effect();
     for (const { conversation, wakes } of this.#held.values()) {

@@ -10,11 +10,16 @@ interface BuiltIn<Input> extends Pick<Runnable, 'offered' | 'silences'> {
   run(input: Input, call: Call): ReturnType<Runnable['run']>;
 }
 
+/** Describing the inputs would otherwise be most of the cost of each new framework. */
+const described = new WeakMap<z.ZodType, object>();
+
 /** A built-in tool acts only by staging changes, so a cut call has either happened whole or not at all. */
 export function builtIn<Input>({ name, description, input, run, ...rest }: BuiltIn<Input>): Runnable {
+  const inputSchema = described.get(input) ?? jsonSchemaOf(name, input);
+  described.set(input, inputSchema);
   return {
     ...rest,
-    definition: { name, description, inputSchema: jsonSchemaOf(name, input) },
+    definition: { name, description, inputSchema },
     repeatable: true,
     run(call) {
       const parsed = input.safeParse(withoutNulls(call.input));

@@ -6,6 +6,11 @@ import { policySchema } from '../gate/policy.js';
 import { builtIn } from './built-in.js';
 import { type Call, type Runnable, refused, succeeded } from './call.js';
 
+const policyInput = z.object({
+  set: policySchema.optional().describe('Replaces your policy of the same name, or is added last.'),
+  remove: z.string().optional().describe('The name of one of your policies.'),
+});
+
 /** Policies apply to the whole agent and can name its channels, so a private conversation gets neither tool. */
 export function gateTools(gate: EventGate, rooms: Rooms): Runnable[] {
   const offered = (conversation: Call['conversation']) => !rooms.isConfined(conversation);
@@ -23,10 +28,7 @@ export function gateTools(gate: EventGate, rooms: Rooms): Runnable[] {
     name: 'gate_policy',
     description:
       "Set or remove a wake policy of your own. The host's policies are tried before yours. Times are in milliseconds.",
-    input: z.object({
-      set: policySchema.optional().describe('Replaces your policy of the same name, or is added last.'),
-      remove: z.string().optional().describe('The name of one of your policies.'),
-    }),
+    input: policyInput,
     offered,
     run({ set, remove }, { conversation: { agent, journal } }) {
       if (set && remove === undefined) gate.setOwnPolicy(agent.name, set);

@@ -51,6 +51,27 @@ export async function hear(turn: Turn): Promise<void> {
   await conversation.wakes.locate();
 }
 
+/**
+ * A window that had to shrink may lack rows that wait for an answer. A turn does not spend their wakes, and one
+ * that no model has read becomes plain, since the watermarks are about to pass it as if one had.
+ */
+export function putOffUnshown(turn: Turn): void {
+  const { wakes, watermarks } = turn.conversation;
+  const { window } = turn.prompt;
+  const own = turn.state.wakes;
+  // A turn that shows none of its rows keeps those that were heard, or it would start again and again.
+  const servesSome = turn.state.rounds === 0 && own.some((id) => window.shows(wakes.placed.get(id) ?? 0));
+  const putOff = new Set<string>();
+  for (const [id, position] of wakes.placed) {
+    const wake = window.shows(position) ? undefined : wakes.get(id);
+    if (!wake || wake.locus?.kind === 'ask' || wake.readsDeferredWrite?.ambient) continue;
+    const unheard = position > watermarks.answered;
+    if (unheard) wakes.add({ ...wake, readsDeferredWrite: undefined });
+    if (unheard || servesSome) putOff.add(id);
+  }
+  if (putOff.size > 0) turn.update({ wakes: own.filter((id) => !putOff.has(id)) });
+}
+
 export function distinct(authors: readonly (Author | undefined)[]): Author[] {
   const byId = new Map<string, Author>();
   for (const author of authors) if (author) byId.set(author.id, author);

@@ -9,7 +9,7 @@ import type { Call } from '../tools/call.js';
 import { SKIP_REPLY } from '../tools/skip-reply.js';
 import { noteAnswer } from '../wake/failures.js';
 import { runCalls, toCall } from './calls.js';
-import { hear } from './hear.js';
+import { hear, putOffUnshown } from './hear.js';
 import { noteResponse } from './refusals.js';
 import { request } from './request.js';
 import { portable, type Response } from './response.js';
@@ -24,8 +24,13 @@ export async function askModel(turn: Turn): Promise<{ response: Response; readin
   await hear(turn);
   for (let repairs = 0; ; repairs++) {
     const messages = turn.prompt.window.messages(() => neededRows(conversation, turn.state));
+    putOffUnshown(turn);
     const reading = conversation.watermarks.consume(turn.id);
-    if (conversation.agent.config.proseDelivery === 'turn-end' && !turn.state.kept)
+    // A first request that a crash cut has written nothing, so the one in its place counts as the first.
+    if (
+      conversation.agent.config.proseDelivery === 'turn-end' &&
+      (!turn.state.kept || turn.state.rounds === 0)
+    )
       turn.update({ kept: { reading, pieces: [] } });
     await conversation.journal.commit();
     try {

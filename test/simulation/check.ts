@@ -51,7 +51,7 @@ const INVARIANTS = {
   },
 
   *'every waking message gets a turn or an answer'(history: History) {
-    const { plan, messages, agents, carrying, restAt, words, all, branched } = history;
+    const { plan, messages, agents, carrying, restAt, words, turns, all, branched } = history;
     for (const { n, token, place, ambient, next, deletes } of messages) {
       if (next || deletes || n > restAt || (ambient && plan.ambient === 'defer')) continue;
       for (const agent of agents) {
@@ -70,6 +70,15 @@ const INVARIANTS = {
         const leftOut =
           ambient &&
           history.requests.some((each) => each.agent === agent && /\[left out\]/.test(each.heard.join()));
+        // An abort spends the wakes of a turn that has read them, whether or not it came to a request.
+        const aborted = turns.some(
+          (turn) =>
+            turn.place === place &&
+            turn.n > n &&
+            (turn.outcome ?? 'aborted') === 'aborted' &&
+            all('aborting').some((abort) => abort.chat === turn.chat && !(abort.n > turn.endedAt)),
+        );
+        if (aborted) continue;
         if (!(ambient ? heard.length > 0 || leftOut : hadTurn || answered) && !undone)
           yield `${agent} gave ${token} in ${place} no turn and no answer`;
       }
@@ -160,13 +169,27 @@ const INVARIANTS = {
         if (!words.some((word) => word.token === token && word.to === 'locus' && !word.place))
           yield `${token} went to the caller of ${ask}, and was not meant for it`;
     }
-    for (const { token, chat } of all('asked')) {
-      const place = carrying(chat.split(' ')[0], token)[0]?.turn.place;
-      if (place) yield `the ask ${token} was placed in a turn of ${place}`;
+    // A turn that breaks off may leave behind what it placed, for a turn elsewhere to be the first to show.
+    const leftBehind = (first, place, since) =>
+      turns.some(
+        (turn) =>
+          turn.chat === first.chat &&
+          turn.place === place &&
+          turn.n < first.n &&
+          !(turn.endedAt < since) &&
+          !['spoke', 'silent'].includes(turn.outcome),
+      );
+    for (const { n, token, chat, steer } of all('asked')) {
+      const [first] = carrying(chat.split(' ')[0], token);
+      if (!first?.turn.place) continue;
+      const warned = /That caller has gone/.test(first.heard.join().split(token)[1]);
+      if (!leftBehind(first, undefined, n) || !(warned || steer))
+        yield `the ask ${token} was placed in a turn of ${first.turn.place}`;
     }
     for (const { token, place, request } of words) {
       const [first] = token.startsWith('<t') && place ? carrying(request.agent, token) : [];
-      if (first && first.turn.place !== place) yield `the timer ${token} of ${place} came back elsewhere`;
+      if (first && first.turn.place !== place && !leftBehind(first, place, request.n))
+        yield `the timer ${token} of ${place} came back elsewhere`;
     }
     for (const { place, requests, resumed } of turns) {
       const told = place && !resumed && requests[0] && toldPlace(requests[0].heard);

@@ -1,6 +1,13 @@
 import { AGENTS } from './host.js';
 import { type Logged, tokensIn } from './log.js';
 
+/** A message that was cut to fit is still known by its author's name. */
+function tokensOf(text: string): string[] {
+  const tokens = tokensIn(text);
+  const name = tokens.length === 0 && /^\[[^\]]+\] "(m\d+)" \(id/.exec(text)?.[1];
+  return name ? [`<${name}>`] : tokens;
+}
+
 /** The log, sorted into turns, requests and words. It holds no judgement. */
 export function historyOf(plan, log: readonly Logged[]) {
   const byKind = new Map();
@@ -30,7 +37,7 @@ export function historyOf(plan, log: readonly Logged[]) {
         turn,
         previous: latest.get(chat),
         heard,
-        carries: tokensIn(heard.join()),
+        carries: heard.flatMap(tokensOf),
       };
       turn?.requests.push(request);
       requests.set(n, request);
@@ -66,7 +73,7 @@ export function historyOf(plan, log: readonly Logged[]) {
     /** The request that words are credited with having read. */
     readingOf: ({ request, by }) =>
       by === 'prose' && configOf(request.chat).proseDelivery === 'turn-end'
-        ? request.turn.requests[0]
+        ? request.turn.requests.find(({ response }) => response?.finished)
         : request,
 
     /** Whether the host may have changed a conversation's branch, in one of these ways, between two entries. */

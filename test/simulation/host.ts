@@ -81,10 +81,11 @@ export class Host {
     const { agents, ambient, cramped } = this.#plan;
     const stage = this.#stage;
     const behavior = ambient === 'debounce' ? { debounce: 1000 } : ambient;
-    const summarize = async (request) => {
+    const summarize = async (request, summaries) => {
       if (life.alive)
         stage.record({ is: 'summary', chat: chatOf(request), text: JSON.stringify(request.messages) });
-      await stage.wait({ ticks: 60 });
+      await stage.wait(summaries === 'slow' ? { ms: 1000 } : { ticks: 60 });
+      if (summaries === 'failing') throw injected('the summary failed');
       return 'People talked.';
     };
     return {
@@ -106,12 +107,12 @@ export class Host {
       },
       // Giving a turn up after some crashes is a limit, and would excuse what is being looked for.
       limits: { turnAttempts: 100, ...(cramped && { idleConversations: 0, requestsInFlight: 1 }) },
-      agents: agents.map(({ smallWindow, ...config }, index) => ({
+      agents: agents.map(({ smallWindow, summaries, ...config }, index) => ({
         ...config,
         name: AGENTS[index],
         systemPrompt: 'You help.',
         enableTools: ['sleep', 'tune_out', ...(stage.threads ? ['code_execution'] : [])],
-        compaction: { summarize },
+        compaction: { summarize: (request) => summarize(request, summaries) },
         ...(smallWindow && { contextTokens: stage.threads ? 4000 : 3500 }),
       })),
     };

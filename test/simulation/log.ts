@@ -25,6 +25,7 @@ export type Entry =
   | { is: 'drafts'; chat: string; text: string }
   // What the host does, and what befalls it.
   | { is: 'branching' | 'branched'; chat: string; how: string }
+  | { is: 'aborting'; chat: string }
   | { is: 'fault'; what: string; unconfirmed?: boolean }
   | { is: 'note'; what: string }
   | { is: 'error' | 'restless'; what: string }
@@ -56,6 +57,7 @@ export function transcript(log: readonly Logged[]): string {
   const latest = new Map<string, string[]>();
   const lines = log.map(({ n, at, is, ...fields }) => {
     const lead = `${String(n).padStart(4)} ${(at / 1000).toFixed(3).padStart(9)}s ${is.padEnd(9)}`;
+    if (is === 'summary') return `${lead} ${fields.chat} ${tokensIn(fields.text).join(' ')}`;
     if (!('messages' in fields)) {
       const told = Object.entries(fields).filter(([, value]) => value !== undefined && value !== false);
       return `${lead} ${told.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(' ')}`;

@@ -18,6 +18,8 @@ if (!Number.isSafeInteger(from) || !Number.isSafeInteger(count) || count < 1) {
 const coverage = new Map<string, number>();
 let ran = 0;
 let failed = 0;
+// A rejection that nobody handles ends the process, and the seed is what it takes to see it again.
+process.on('uncaughtExceptionMonitor', () => console.error(`Seed ${from + ran} threw:`));
 for (let seed = from; seed < from + count && (values.list || failed === 0); seed++) {
   const [violation] = await simulate(seed, coverage);
   if (violation) {

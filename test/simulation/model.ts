@@ -39,7 +39,7 @@ export class Model {
       name: 'work',
       description: 'Takes a while.',
       run: async ({ token, lasts }) => {
-        if (!life.alive) await never;
+        if (!life.alive) throw injected('the process is dead');
         this.#stage.record({ is: 'worked', token });
         await this.#stage.wait(lasts);
         return 'worked';
@@ -82,6 +82,7 @@ export class Model {
     if (call) yield { type: 'tool-call', id: `call_${++this.#calls}`, name: call[0], input: call[1] };
     if (finished) yield { type: 'finish', reason };
     else if (reply.how === 'stall') await never;
+    else if (reply.how === 'too-long') throw injected('the request is too long', { objection: 'too-long' });
     else if (reply.how !== 'no-finish') throw injected('the model failed', { [reply.how]: true });
   }
 

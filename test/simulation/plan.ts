@@ -53,6 +53,7 @@ const action = weighted(
   [1, kind('ask-again', { index })],
   [2, kind('branch', { index, how: one('fork', 'undo', 'switch') })],
   [1, kind('compact', { index })],
+  [1, kind('abort', { index })],
   [1, kind('pause', { index, lasts: delay })],
   [3, kind('store-fault', { skip: fc.nat(6), how: one('fails', 'fails-applied', 'read-fails') })],
   [2, kind('crash', { down: one(0, 5000) })],
@@ -71,7 +72,7 @@ const reply = weighted(
   [1, kind('schedule', { seconds })],
   [1, kind('sleep', { seconds, prose: rarely(2) })],
   [1, kind('mute', { seconds, place })],
-  [2, kind('fail', { how: one('retryable', 'fatal', 'permanent', 'stall', 'no-finish') })],
+  [2, kind('fail', { how: one('retryable', 'fatal', 'permanent', 'stall', 'no-finish', 'too-long') })],
   [1, kind('refuse')],
   [1, kind('cut')],
 );
@@ -85,6 +86,7 @@ const agent = fc.record({
   scope: one('rooms', 'rooms', 'channel', 'shared'),
   proseDelivery: one('live', 'live', 'final', 'turn-end'),
   smallWindow: rarely(3),
+  summaries: one('quick', 'slow', 'failing'),
 });
 
 const plan = (replies: typeof reply) =>

@@ -48,7 +48,8 @@ export async function play(plan): Promise<Logged[]> {
 
   async function ask({ chat, id, own, steer, leaves }) {
     const token = stage.token('m');
-    const [agent, conversation] = chat.split(' ');
+    const [agent] = chat.split(' ');
+    const conversation = own ? 'own' : undefined;
     const leaving = new AbortController();
     const outcome = await call(`ask ${token}`, (framework) => {
       stage.record({ is: 'asked', token, chat, id: id ?? token, own, steer });
@@ -93,6 +94,10 @@ export async function play(plan): Promise<Logged[]> {
       });
     },
     compact: ({ index }) => call('compact', (framework) => framework.compact(...chatAt(index).split(' '))),
+    abort({ index }) {
+      stage.record({ is: 'aborting', chat: chatAt(index) });
+      return call('abort', (framework) => framework.abort(...chatAt(index).split(' ')));
+    },
     async pause({ index, lasts }) {
       stage.record({ is: 'note', what: 'pause' });
       await call('pause', (framework) => framework.pause(agentAt(index)));

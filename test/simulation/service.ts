@@ -162,7 +162,7 @@ export class Service {
       description: 'Sends a message.',
       sends: { text: ({ text }) => text, channel: ({ to }) => to },
       run: async ({ to, text }) => {
-        if (!life.alive) await never;
+        if (!life.alive) throw injected('the process is dead');
         this.#land({ serverId: 'chat', channelId: to, key: `tool ${this.#stage.log.length}`, text });
         await this.#stage.wait({ ticks: 20 });
         return 'sent';

@@ -9,9 +9,11 @@ export type Coverage = Map<string, number>;
 
 const settings = (seed: number) => ({ seed, numRuns: 1, unbiased: true });
 
+export const planOf = (seed: number) => fc.sample(plansFor(seed), settings(seed))[0];
+
 /** Plays the plan of one seed, and returns what it broke. */
 export async function simulate(seed: number, coverage: Coverage = new Map()) {
-  const [plan] = fc.sample(plansFor(seed), settings(seed));
+  const plan = planOf(seed);
   const log = await play(plan);
   for (const feature of log.map(featureOf)) coverage.set(feature, (coverage.get(feature) ?? 0) + 1);
   return check(plan, log);
@@ -32,7 +34,7 @@ export async function explain(seed: number, invariant: string): Promise<string> 
     ].join('\n');
     return false;
   };
-  await fc.check(fc.asyncProperty(plansFor(seed), holds), settings(seed));
+  await fc.check(fc.asyncProperty(plansFor(seed), holds), { ...settings(seed), ignoreEqualValues: true });
   return story;
 }
 
