@@ -49,6 +49,7 @@ export const LOADED_KINDS = [
   'window',
   'branch',
   'refusals',
+  'unprompted',
   'pin',
 ];
 
@@ -89,6 +90,8 @@ export class Conversation {
   readonly counters: Cell<Counters>;
   readonly failures: Cell<Failures | undefined>;
   readonly window: Cell<WindowState>;
+  /** When its turns of the last hour began that no person woke. */
+  readonly unprompted: Cell<readonly number[]>;
   readonly refusals: Cell<Refusals | undefined>;
   /** The host's notes, by name. */
   readonly pins: Table<string>;
@@ -120,7 +123,7 @@ export class Conversation {
     this.runtime = runtime;
     this.fence = fence;
     this.#owner = owner;
-    this.journal = new Journal(runtime.store, fence, (error) => this.#break(error));
+    this.journal = new Journal(runtime.store, fence, (error) => this.storeFailed(error));
 
     const stored = { journal: this.journal, entries };
     const atOnce = () => 0;
@@ -143,6 +146,7 @@ export class Conversation {
     this.counters = new Cell<Counters>(stored, 'counters', { drafts: 0, bounces: 0 });
     this.failures = new Cell<Failures | undefined>(stored, 'failures', undefined);
     this.window = new Cell<WindowState>(stored, 'window', { from: 1, kept: [] });
+    this.unprompted = new Cell<readonly number[]>(stored, 'unprompted', []);
     this.refusals = new Cell<Refusals | undefined>(stored, 'refusals', undefined);
     this.pins = new Table(stored, 'pin');
     this.alarm = this.newAlarm(() => this.changed());
@@ -238,6 +242,12 @@ export class Conversation {
   close(): void {
     this.#state = 'closed';
     this.#silence();
+  }
+
+  /** A commit of its changes has failed, so memory may differ from the store and is loaded anew. */
+  storeFailed(error: unknown): void {
+    if (this.writable) this.agent.cutByStore.add(this.key);
+    this.#break(error);
   }
 
   #break(cause: unknown): void {

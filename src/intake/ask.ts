@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Agents } from '../agent/agents.js';
 import type { Answer, Caller, Progress } from '../agent/asks.js';
+import { brakeOn } from '../agent/brakes.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { MAIN_CONVERSATION, RESERVED_PREFIX } from '../agent/names.js';
@@ -69,10 +70,10 @@ export class Asking {
   ): Promise<Answer> {
     const call = this.#calling.current;
     const agent = this.#agents.get(agentName);
-    const options = given
+    const { context, ...options }: AskOptions = given
       ? validate(askOptions, given, 'invalid-input', `${REFUSED}: an option of ask is wrong`)
       : {};
-    const payload = readPayload(content, options.context, [agent]);
+    let payload = readPayload(content, context, [agent]);
     if (isEmpty(payload.content)) throw invalid('the content is empty');
     this.#runtime.lifecycle.assertRunning();
 
@@ -82,9 +83,12 @@ export class Asking {
         const message = `A tool asked a conversation of agent "${agent.name}" whose turn is waiting for that tool. Ask another conversation, or use push.`;
         throw new EarshotError('deadlock', message);
       }
-      const answer =
-        options.id !== undefined && !wakes.askedAs(options.id) && (await asks.answerTo(options.id));
-      if (answer) return answer;
+      // Another call with this id may be accepted and answered while the store is being asked.
+      for (let kept = -1; options.id !== undefined && !wakes.askedAs(options.id) && kept !== asks.kept; ) {
+        kept = asks.kept;
+        const answer = await asks.answerTo(options.id);
+        if (answer) return answer;
+      }
       options.signal?.throwIfAborted();
       if (watcher?.left.reason) throw watcher.left.reason;
       this.#runtime.lifecycle.assertRunning();
@@ -94,6 +98,8 @@ export class Asking {
       const wake =
         (options.id !== undefined && wakes.askedAs(options.id)) ||
         this.#accept(conversation, payload, options);
+      // It is on its way to the store, and must not stay in memory for as long as the caller waits.
+      payload = { content: [], context: undefined };
       const wait = call && { call, target: conversation };
       if (wait) this.#waits.add(wait);
       try {
@@ -105,6 +111,9 @@ export class Asking {
   }
 
   #accept(conversation: Conversation, payload: Payload, { author, id, steer }: AskOptions): Wake {
+    // The scheduler would refuse it too, but only after a running turn has ended.
+    const brake = brakeOn(conversation.agent, this.#runtime.clock.now());
+    if (brake) throw brake.refusal();
     const limit = conversation.agent.limits.waitingWakes;
     const locus: Locus = { kind: 'ask', id: newId() };
     if (conversation.wakes.waitingIn(queueOf(locus)) >= limit) {

@@ -4,12 +4,14 @@ import type { Directory } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
 import type { Staging } from '../agent/shared-state.js';
 import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
-import { putWake, queueOf, type Wake } from '../agent/wakes.js';
+import { lighten, putWake, queueOf, type Wake } from '../agent/wakes.js';
 import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
+import { FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
 import { mattersAt } from '../wake/holds.js';
+import { endStreak } from '../wake/loop-guards.js';
 import { dropWake } from '../wake/scheduler.js';
 
 /** What one conversation gets of an arrival. */
@@ -44,6 +46,8 @@ export class Batch implements Staging {
   /** The entries that it has put, which the store cannot tell of yet. Only the last value of each is written. */
   readonly #entries = new Map<string, Change & { op: 'put' }>();
   readonly #accepted = new Set<string>();
+  /** The agents whose wakes a guard against loops has stopped holding. */
+  readonly #freed = new Set<Agent>();
   readonly #effects: (() => void)[] = [];
   #undo: (() => void)[] = [];
 
@@ -126,7 +130,10 @@ export class Batch implements Staging {
       const reason = `${REFUSED}: agent "${name}" has ${limits.waitingWakes} wakes waiting there (waitingWakes). Send it again later.`;
       return { accepted: false, reason };
     }
-    for (const delivery of deliveries) this.#add(delivery);
+    for (const delivery of deliveries) {
+      this.#add(delivery);
+      this.#noteSpeaker(delivery);
+    }
     return { accepted: true };
   }
 
@@ -138,7 +145,13 @@ export class Batch implements Staging {
         this.stage(value ? { op: 'put', ...entry, value } : { op: 'delete', ...entry });
       }
     }
-    if (this.#changes.length > 0) await this.#store.commit(this.#changes);
+    try {
+      if (this.#changes.length > 0) await this.#store.commit(this.#changes);
+    } catch (error) {
+      // It may have been applied all the same, and a repeat would then be accepted with a wake that memory lacks.
+      for (const { conversation } of this.#held.values()) conversation.storeFailed(error);
+      throw error;
+    }
     this.#undo = [];
     for (const effect of this.#effects) effect();
     for (const { conversation, wakes, batches } of this.#held.values()) {
@@ -156,6 +169,8 @@ export class Batch implements Staging {
       if (next > now && conversation.state === 'active') conversation.alarm.setNoLaterThan(next);
       else conversation.changed();
     }
+    // Last, so that the person's own wake is there to share the turn.
+    for (const agent of this.#freed) this.#directory.agentChanged(agent);
   }
 
   end(): void {
@@ -182,7 +197,7 @@ export class Batch implements Staging {
       this.#accepted.add(write.id);
     }
     if (!held) return;
-    for (const wake of delivery.wakes) {
+    for (const wake of delivery.wakes.map((each) => lighten(each, write))) {
       const queued = this.wake(held.conversation, wake.id);
       // A wake that several writes share, such as a muted channel's, is queued once.
       if (queued && !withdraw.includes(wake.id)) continue;
@@ -191,6 +206,16 @@ export class Batch implements Staging {
       const queue = queueOf(wake.locus);
       if (!queued) held.perQueue.set(queue, (held.perQueue.get(queue) ?? 0) + 1);
     }
+  }
+
+  /** Whatever a person says in a channel, to whomever, lets the agent answer bots there again. */
+  #noteSpeaker({ agent, write }: Delivery): void {
+    if (!write?.channel) return;
+    // Some servers send no tags, and one that leaves a channel closed tells of its people by pushes.
+    const untagged = write.source === 'message' && !hasTag(write, FROM_BOT) && !hasTag(write, FROM_SELF);
+    if (!untagged && !hasTag(write, FROM_HUMAN)) return;
+    if (endStreak(agent, write.channel.to)) this.#freed.add(agent);
+    agent.shared.flushTo(this);
   }
 
   #overflows(delivery: Delivery): boolean {

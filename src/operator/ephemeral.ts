@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { AgentConfig } from '../agent/agent.js';
 import type { Answer } from '../agent/asks.js';
+import { brakeOn } from '../agent/brakes.js';
 import type { Conversation } from '../agent/conversation.js';
+import { metered } from '../agent/metered.js';
 import { type Block, textOf } from '../core/blocks.js';
 import { anyGlob } from '../core/glob.js';
 import type { Membrane } from '../core/membrane.js';
@@ -46,6 +48,8 @@ export async function runEphemeral(
     ...options
   } = validate(ephemeralOptions, given, 'invalid-input', 'An option of runEphemeral is wrong');
   const { agent, halted, origin } = conversation;
+  const brake = brakeOn(agent, conversation.runtime.clock.now());
+  if (brake) throw brake.refusal();
   const allowed = anyGlob(allowedTools);
   const tools = parts.toolbox
     .offeredTo(conversation)
@@ -67,12 +71,12 @@ export async function runEphemeral(
   const config: AgentConfig = {
     name: agent.name,
     systemPrompt: systemPrompt ?? (typeof own === 'string' ? own : () => own({ ...origin })),
-    membrane: membrane ?? agent.membrane,
+    membrane: metered(conversation.runtime, agent, membrane),
     allowedTools: tools.map(({ name }) => name),
     proseRouting: 'locus',
     compaction: false,
     contextTokens: agent.contextTokens,
-    limits: agent.limits,
+    limits: { ...agent.limits, tokensPerDay: Infinity },
   };
   return askOnce(
     config,

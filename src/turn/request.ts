@@ -1,3 +1,4 @@
+import { brakeOn, Meter } from '../agent/brakes.js';
 import type { Message } from '../core/blocks.js';
 import { Cancel } from '../core/cancel.js';
 import { after } from '../core/clock.js';
@@ -11,7 +12,11 @@ export async function request(turn: Turn, messages: readonly Message[]): Promise
   const { conversation, cancel } = turn;
   for (let retry = 1; ; retry++) {
     if (cancel.reason) throw cancel.reason;
+    const { agent, origin, runtime } = conversation;
+    if (!runtime.slots.tryTake()) await runtime.slots.wait(origin, cancel);
     try {
+      const brake = brakeOn(agent, runtime.clock.now());
+      if (brake) cancel.cancel(brake.refusal());
       return await attempt(turn, messages);
     } catch (error) {
       turn.progress.settle('');
@@ -34,12 +39,13 @@ async function pause({ conversation: { runtime }, cancel }: Turn, ms: number): P
   stopTimer();
 }
 
-/** Ends on a cancellation or a long silence even if the membrane ignores its signal. */
+/** Ends, and gives its slot back, on a cancellation or a long silence even if the membrane ignores its signal. */
 function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   const { agent, origin, runtime } = turn.conversation;
   const { clock } = runtime;
   const { silenceMs, responseChars } = agent.limits;
   const cancel = new Cancel();
+  const meter = new Meter(agent);
   const request: MembraneRequest = {
     ...origin,
     system: turn.prompt.system,
@@ -54,6 +60,8 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   // One timer serves the whole stream. When it rings it looks at how long ago the last event came.
   let heardAt = clock.now();
   const watch = () => {
+    // The clock may have been set back.
+    heardAt = Math.min(heardAt, clock.now());
     const left = heardAt + silenceMs - clock.now();
     if (left > 0) stopTimer = after(clock, left, watch);
     else
@@ -69,6 +77,7 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
     for await (const given of agent.membrane.stream(request)) {
       if (cancel.reason) return;
       heardAt = clock.now();
+      meter.add(given);
       const event = builder.onItsLine(given);
       const response = builder.add(event);
       if (event.type === 'text') turn.progress.delta(event.text);
@@ -78,9 +87,23 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   };
   return new Promise<Response>((resolve, reject) => {
     cancel.on(reject);
-    read(resolve).catch(reject);
+    if (!cancel.reason) read(resolve).catch(reject);
   }).finally(() => {
     stopTimer();
     unlisten();
+    // Before the slot goes to the next in line, which must find this request in the budget.
+    pay(turn, meter);
+    runtime.slots.giveBack();
   });
+}
+
+function pay({ conversation, prompt: { window } }: Turn, meter: Meter): void {
+  const { agent, runtime, journal } = conversation;
+  const inputTokens = () => agent.contextTokens - window.style.room + window.tokens;
+  if (meter.charge(inputTokens, runtime.clock.now()))
+    conversation.announce('limit:reached', { limit: 'tokensPerDay' });
+  if (!agent.shared.dirty) return;
+  agent.shared.flushTo(journal);
+  // At once: held through a back-off, this count would overwrite a newer one from another conversation.
+  conversation.changed();
 }

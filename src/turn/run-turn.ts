@@ -84,7 +84,8 @@ function newTurn(
 /** Cancels a turn that has been cut too often, or whose caller left while it was not running. */
 function countAttempt(turn: Turn): void {
   const { conversation, locus, cancel } = turn;
-  const { attempts } = turn.state;
+  const excused = conversation.agent.cutByStore.delete(conversation.key) ? 1 : 0;
+  const attempts = Math.max(0, turn.state.attempts - excused);
   turn.update({ attempts: attempts + 1 });
   if (turn.state.aborted) cancel.cancel(abortedByHost());
   else if (locus.kind === 'ask' && !conversation.wakes.get(locus.id)?.ask) {
@@ -113,5 +114,9 @@ async function endEarly(turn: Turn, cause: unknown): Promise<void> {
     turn.notice('[turn] Your last turn was cut by repeated crashes and has been given up.');
     conversation.journal.afterCommit(() => conversation.report(error));
   }
-  endTurn(turn, error ? { kind: givenUp ? 'given-up' : 'aborted', error } : { kind: 'failed', cause });
+  const braked = error instanceof EarshotError && (error.code === 'paused' || error.code === 'over-budget');
+  endTurn(
+    turn,
+    error ? { kind: givenUp ? 'given-up' : braked ? 'braked' : 'aborted', error } : { kind: 'failed', cause },
+  );
 }

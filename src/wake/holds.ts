@@ -1,10 +1,12 @@
 import { channelKey, muteOf, sleepsOf } from '../agent/attention.js';
+import { brakeOn } from '../agent/brakes.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Sleep } from '../agent/shared-state.js';
 import type { Wake } from '../agent/wakes.js';
 import { EarshotError } from '../core/errors.js';
 import { timestamp } from '../core/text.js';
 import { failureHold, type Hold } from './failures.js';
+import { knownGuardUntil } from './loop-guards.js';
 
 /** Ends each sleep that somebody who may has broken. Returns whether there was one. */
 export function rouse(conversation: Conversation, now: number): boolean {
@@ -43,13 +45,21 @@ function mutedUntil(
 export function mattersAt(conversation: Conversation, wake: Wake, now: number): number {
   const sleeps = sleepsOf(conversation.agent, conversation.key, now).map(([, sleep]) => sleep);
   if (sleeps.some((sleep) => breaks(conversation, wake, sleep))) return now;
-  return Math.max(wake.dueAt, mutedUntil(conversation, wake, now), ...sleeps.map(({ until }) => until));
+  const guarded = knownGuardUntil(conversation, wake, now);
+  return Math.max(
+    wake.dueAt,
+    guarded,
+    mutedUntil(conversation, wake, now),
+    ...sleeps.map(({ until }) => until),
+  );
 }
 
 /** What keeps a whole conversation from its next turn. */
 export function holdOn(conversation: Conversation, now: number): Hold {
   const { agent, key } = conversation;
-  const failures = failureHold(conversation);
+  const brake = brakeOn(agent, now);
+  if (brake) return brake;
+  const failures = failureHold(conversation, now);
   const until = Math.max(0, ...sleepsOf(agent, key, now).map(([, sleep]) => sleep.until));
   if (until === 0) return failures;
   const refusal = () =>
@@ -78,6 +88,7 @@ export function dueTimes(conversation: Conversation, now: number): (wake: Wake) 
     const { debounce, dueAt } = wake;
     const group = debounce && groups.get(debounce.group);
     const due = group ? Math.min(group.quiet, group.deadline) : dueAt;
-    return Math.max(due, mutedUntil(conversation, wake, now));
+    // If it came later than now, the clock has been set back, and nobody can tell how long it has waited.
+    return Math.max(wake.at > now ? now : due, mutedUntil(conversation, wake, now));
   };
 }
