@@ -1,5 +1,6 @@
 import type { Conversation } from '../agent/conversation.js';
 import { scopeOf } from '../agent/names.js';
+import { noteSaid } from '../agent/said.js';
 import type { Post } from '../agent/state.js';
 import { newWrite } from '../agent/writes.js';
 import { textBlock } from '../core/blocks.js';
@@ -40,8 +41,14 @@ export class Ledger {
   }
 
   /** Remembers a delivered message for its echo, and copies it to the conversation that its channel belongs to. */
-  landed(conversation: Conversation, to: Destination, text: string, messageId?: string): void {
+  landed(
+    conversation: Conversation,
+    { to, reading }: Pick<Post, 'to' | 'reading'>,
+    text: string,
+    messageId?: string,
+  ): void {
     const { agent, journal, runtime } = conversation;
+    if (!isBlank(text)) noteSaid(conversation, reading, { text, to, messageId });
     const poster = this.posterOf(conversation, to, text);
     if (messageId !== undefined) journal.stage(this.#echoes.remember(poster, to, messageId));
     if (!poster.copied) return;

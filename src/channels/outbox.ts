@@ -64,7 +64,7 @@ export class Outbox {
 
   /** Books words that a send tool has delivered by its own means. */
   sentByTool(conversation: Conversation, id: string, words: Words): void {
-    this.#ledger.landed(conversation, words.to, words.text, words.messageId);
+    this.#ledger.landed(conversation, words, words.text, words.messageId);
     this.#ledger.close(conversation, id, words, { outcome: 'delivered' });
   }
 
@@ -218,7 +218,7 @@ export class Outbox {
   ): string | undefined {
     const { posts, agent, runtime } = conversation;
     if (outcome.outcome === 'delivered') {
-      this.#ledger.landed(conversation, post.to, partOf(post), outcome.messageId);
+      this.#ledger.landed(conversation, post, partOf(post), outcome.messageId);
       const sent = post.sent + 1;
       if (sent < post.parts.length) {
         posts.set(post.id, { ...post, sent, state: 'queued', retries: 0, unsure: false });
@@ -266,7 +266,7 @@ export class Outbox {
   #landedLate({ agent, key }: Conversation, post: Post, draft: string, attempt: Attempt): void {
     if (attempt.outcome !== 'delivered') return;
     this.#directory.visit(agent, key, (conversation) => {
-      this.#ledger.landed(conversation, post.to, partOf(post), attempt.messageId);
+      this.#ledger.landed(conversation, post, partOf(post), attempt.messageId);
       if (post.sent + 1 < post.parts.length) return;
       discardDraft(conversation, draft);
       this.#settle(conversation, { ...post, awaited: false }, attempt);

@@ -1,4 +1,5 @@
 import type { Conversation } from '../agent/conversation.js';
+import { noteSaid } from '../agent/said.js';
 import type { Draft, Piece, TurnState } from '../agent/state.js';
 import { channelOf, destinationKey, locusKey } from '../core/destination.js';
 import type { Reading } from '../core/records.js';
@@ -49,6 +50,7 @@ export class Speech {
     let forCaller = '';
     if (text && locus.kind === 'ask') {
       forCaller = addressed.length > 0 ? plain.text.trimEnd() : plain.text;
+      noteSaid(conversation, reading, { text: forCaller });
       noteSpoke(conversation, true);
     } else if (text && routing !== 'disabled') {
       const to = channelOf(locus);
@@ -143,6 +145,7 @@ export class Speech {
     if (to) this.#outbox.post(conversation, { to, text, reading, locus });
     else if (conversation.runtime.events.has('speech')) {
       const channelId = locus.kind === 'host' ? locus.channelId : undefined;
+      noteSaid(conversation, reading, { text });
       conversation.announce('speech', channelId === undefined ? { text } : { text, channelId });
     } else {
       holdDraft(conversation, { text, reason: 'no-listener', detail: NO_LISTENER }, id);

@@ -75,11 +75,15 @@ export class ContextWindow {
 
   /** A stored row as the model sees it. */
   render(row: Row): Rendered {
-    return render(repaired(row, this.#conversation.window.value.repairs), this.style);
+    return render(repaired(row, this.#conversation.window.value.repairs), this.style, row.position);
   }
 
   /** Adds a row to the end of the timeline, and returns its position. */
-  append(body: RowBody, turn: string, rendered = render(body, this.style)): number {
+  append(
+    body: RowBody,
+    turn: string,
+    rendered = render(body, this.style, this.#conversation.watermarks.end + 1),
+  ): number {
     const { watermarks, journal, scope, runtime } = this.#conversation;
     const last = this.#rows.at(-1);
     const joins = rendered.role === 'user' && last?.role === 'user' && last.position > watermarks.consumed;
