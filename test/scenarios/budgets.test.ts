@@ -142,7 +142,7 @@ describe('a daily budget', () => {
         { text: 'Hi.', ...costs(500) },
         { text: 'Done.', ...costs(500) },
       ],
-      { limits },
+      { limits, summary: { text: 'Short.', ...costs(500) } },
     );
     await w.ask('Hello.');
     await request(w);

@@ -295,7 +295,7 @@ describe('an edit', () => {
     };
     expect(await w.send('', { retract: true })).toMatchObject({ accepted: false });
     w.work.release();
-    await w.idle();
+    await w.clock.advance(1000);
 
     expect(w.requests[1].text).toContain('the original');
     expect(w.drops()).toEqual(['answered']);
