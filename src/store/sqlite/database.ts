@@ -5,55 +5,56 @@ import { EarshotError } from '../../core/errors.js';
 import type { Driver } from './driver.js';
 import { damaged } from './errors.js';
 import { createPrivateFile, DATABASE } from './folder.js';
-import { APPLICATION_ID, FORMAT_VERSION, SCHEMA } from './format.js';
+import { APPLICATION_ID, SCHEMA } from './format.js';
+import { MIGRATIONS, migrate, versionAfter } from './migrations.js';
 
-/** Creates the database of a locked folder or checks the one that is there, and returns its path. */
-export function prepareDatabase(Sqlite: Driver, folder: string): string {
+/** Creates the database of a locked folder or checks and migrates the one that is there, and returns its path. */
+export function prepareDatabase(Sqlite: Driver, folder: string, steps = MIGRATIONS): string {
+  const current = versionAfter(steps);
   const path = join(folder, DATABASE);
   const size = sizeOf(path);
   const logSize = sizeOf(`${path}-wal`) ?? 0;
   accessSync(folder, constants.W_OK);
   if (size === undefined) {
     if (logSize > 0) throw damaged(folder, `${DATABASE} is missing, though its log is there`);
-    create(Sqlite, path);
+    create(Sqlite, path, current);
     return path;
   }
   // SQLite would take an empty file for a new database, and delete its log.
   if (size === 0) throw damaged(folder, `${DATABASE} is empty`);
   accessSync(path, constants.R_OK | constants.W_OK);
   // Closing a connection that can write folds a crashed owner's log into the file, even into a damaged one.
-  const db = new Sqlite(path, { readonly: logSize > 0 });
-  try {
-    check(db, folder, size + logSize);
-  } finally {
-    db.close();
+  const version = closing(new Sqlite(path, { readonly: logSize > 0 }), (db) =>
+    check(db, folder, size + logSize, current),
+  );
+  if (version < current) {
+    closing(new Sqlite(path), (db) =>
+      migrate(db, folder, steps, () => checkSchema(db, (why) => new Error(why))),
+    );
   }
   return path;
 }
 
 /** The file gets its name only when it is whole, so an empty or partial database always means damage. */
-function create(Sqlite: Driver, path: string): void {
+function create(Sqlite: Driver, path: string, version: number): void {
   const draft = `${path}.new`;
   rmSync(draft, { force: true });
   createPrivateFile(draft);
-  const db = new Sqlite(draft);
-  try {
+  closing(new Sqlite(draft), (db) =>
     db.exec(`
       PRAGMA journal_mode = MEMORY;
       BEGIN;
       PRAGMA application_id = ${APPLICATION_ID};
-      PRAGMA user_version = ${FORMAT_VERSION};
+      PRAGMA user_version = ${version};
       ${Object.values(SCHEMA).join(';')};
       COMMIT;
-    `);
-  } finally {
-    db.close();
-  }
+    `),
+  );
   renameSync(draft, path);
 }
 
-/** Reads only the header and the schema, so that opening costs the same with any history. */
-function check(db: Database, folder: string, bytes: number): void {
+/** Returns the format version. Reads only the header and the schema, so that opening costs the same with any history. */
+function check(db: Database, folder: string, bytes: number, current: number): number {
   const header = (name: string) => Number(db.pragma(name, { simple: true }));
   if (header('application_id') !== APPLICATION_ID) {
     throw new EarshotError(
@@ -63,18 +64,31 @@ function check(db: Database, folder: string, bytes: number): void {
     );
   }
   const version = header('user_version');
-  if (version > FORMAT_VERSION) {
+  if (version > current) {
     throw new EarshotError(
       'store-newer',
       `The store in ${folder} has format version ${version}, and this release of earshot reads version ` +
-        `${FORMAT_VERSION}. It was left as it is. Upgrade earshot to open it.`,
+        `${current}. It was left as it is. Upgrade earshot to open it.`,
     );
   }
-  if (version !== FORMAT_VERSION) throw damaged(folder, `there is no format version ${version}`);
+  if (version < 1) throw damaged(folder, `there is no format version ${version}`);
   if (header('page_count') * header('page_size') > bytes) throw damaged(folder, `${DATABASE} is cut short`);
+  if (version === current) checkSchema(db, (why) => damaged(folder, why));
+  return version;
+}
+
+function checkSchema(db: Database, refusal: (why: string) => Error): void {
   const names = db.prepare('SELECT name FROM sqlite_schema').pluck().all();
   const missing = Object.keys(SCHEMA).find((name) => !names.includes(name));
-  if (missing) throw damaged(folder, `its table or index "${missing}" is missing`);
+  if (missing) throw refusal(`its table or index "${missing}" is missing`);
+}
+
+function closing<T>(db: Database, work: (db: Database) => T): T {
+  try {
+    return work(db);
+  } finally {
+    db.close();
+  }
 }
 
 function sizeOf(path: string): number | undefined {

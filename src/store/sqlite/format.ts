@@ -1,10 +1,10 @@
 /** "Ears" in ASCII. It tells our database from any other. */
 export const APPLICATION_ID = 0x45617273;
-export const FORMAT_VERSION = 1;
 
 /**
  * Every table and index, by name. All text is JSON, names included: UTF-8 has no form for a lone surrogate,
  * and an escape keeps it distinct. Large values live only in rowid tables, where a search never reads them.
+ * A change here, or in the JSON of a record, needs a step in `MIGRATIONS`.
  */
 export const SCHEMA = {
   // Other tables know a scope by its `id`. One with no name was cleared, and what it had waits to be swept away.
