@@ -75,8 +75,8 @@ export class Agent {
   readonly membrane: Membrane;
   readonly limits: Limits;
   readonly contextTokens: number;
-  /** Tells this run of the process from earlier ones. */
-  readonly boot: string;
+  /** New with each run of the process and each `resume`, both of which earn a paused conversation a try. */
+  boot: string;
   /** Who waits for each `ask`. It outlives a reload. An empty set means that they all gave up. */
   readonly callers = new Map<string, Set<Caller>>();
   /** The conversations whose turn a failed commit has cut, which is no fault of the turn's. */

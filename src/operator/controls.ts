@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent.js';
 import type { Directory } from '../agent/directory.js';
 import { MAIN_CONVERSATION } from '../agent/names.js';
 import { abortedByHost } from '../core/errors.js';
+import { newId } from '../core/ids.js';
 import { noteAnswer, noteSuccess } from '../wake/failures.js';
 
 /** Ends a conversation's running turn. Returns whether there was one. */
@@ -40,6 +41,7 @@ export function resumeAgent(directory: Directory, agent: Agent): Promise<void> {
     const stopped = agent.shared.get('stopped', agent.name, '');
     if (stopped) agent.shared.set('stopped', agent.name, '', undefined);
     if (!noteAnswer(conversation) && stopped) conversation.announce('resumed', { scope: 'agent' });
+    agent.boot = newId();
     for (const other of directory.loaded()) if (other.agent === agent) noteSuccess(other);
     directory.shareChange(conversation);
   });

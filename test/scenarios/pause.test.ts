@@ -119,3 +119,14 @@ test('a resume that the store could not take rejects, and the agent stays paused
 
   await expect(w.ask('Hello?')).rejects.toMatchObject(PAUSED);
 });
+
+test('resume reaches a conversation that failures paused and that has since been unloaded', async () => {
+  const limits = { failuresToPause: 1, idleConversations: 0 };
+  const w = await world([{ fail: new Error('down') }, 'Elsewhere.', 'Back.'], { limits });
+  await expect(w.ask('One.', { conversation: 'ada' })).rejects.toThrow('down');
+  await w.idle();
+  await w.ask('Two.', { conversation: 'bob' }).then(w.idle);
+  await w.framework.resume('helper');
+
+  expect(await w.ask('Three.', { conversation: 'ada' })).toEqual({ text: 'Back.' });
+});
