@@ -215,7 +215,7 @@ describe('the files of a SQLite store', () => {
     expect([...secretsIn(folder)]).toEqual([]);
   });
 
-  it('keep no stray copy of a record that was moved between pages before it was deleted', async () => {
+  it('keep no stray copy of a record that was moved between pages, however large the store', async () => {
     const folder = temporaryFolder();
     const store = await opened(sqliteStore(folder));
     const dice = fc.sample(fc.noBias(fc.nat(999)), { seed: 1, numRuns: 40_000 });
@@ -226,7 +226,7 @@ describe('the files of a SQLite store', () => {
       live.push(n);
       while (dice.pop() < 420) changes.push(remove(`k${live.splice((dice.pop() / 1000) * live.length, 1)}`));
     }
-    await store.commit(changes);
+    await store.commit([...changes, put('ballast', ' '.repeat(20_000_000))]);
     await store.purge();
     expect(secretsIn(folder)).toEqual(new Set(live));
   });

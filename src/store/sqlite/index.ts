@@ -29,7 +29,10 @@ import { Tables } from './tables.js';
 export interface SqliteStoreOptions {
   /** What a commit survives: the death of the process (the default), or also a loss of power. */
   durability?: 'process' | 'power-loss';
-  /** The size up to which an erasure also rebuilds the database, which holds the event loop. 16 MiB by default. */
+  /**
+   * An erasure rebuilds the database, which holds the event loop. One that is larger than this is not rebuilt, and
+   * may keep stray copies of what was erased. There is no such size by default.
+   */
   vacuumBytes?: number;
 }
 
@@ -51,7 +54,7 @@ export function sqliteStore(folder: string, options: SqliteStoreOptions = {}): S
   ) {
     throw invalid(`The store's options are ${inspect(options)}`, example);
   }
-  const { durability = 'process', vacuumBytes = 16 * 1024 * 1024 } = options;
+  const { durability = 'process', vacuumBytes = Infinity } = options;
   if (!Object.hasOwn(SYNCHRONOUS, durability)) {
     throw invalid(`The store's durability is ${inspect(durability)}`, example);
   }
