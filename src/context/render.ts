@@ -26,12 +26,12 @@ export interface Style {
   marker: string | undefined;
 }
 
-/** The most of the window that one row can take. */
+/** The most of the window that one row can take. A message and one round of its turn fit together. */
 export const SHARE = {
-  direct: 1 / 2,
+  direct: 2 / 5,
   backlog: 1 / 8,
-  response: 1 / 3,
-  results: 1 / 3,
+  response: 1 / 4,
+  results: 1 / 4,
   pinned: 1 / 4,
   summary: 1 / 10,
 };

@@ -69,7 +69,11 @@ describe('what the agent said', () => {
 
 describe('the model is told how to read', () => {
   it('the rest of a cut result, in the same words after a restart', async () => {
-    const fetch = tool({ name: 'fetch', description: 'Fetches.', run: () => `${'x '.repeat(25_000)}walrus` });
+    const fetch = tool({
+      name: 'fetch',
+      description: 'Fetches.',
+      run: () => `${'and '.repeat(12_500)}walrus`,
+    });
     const w = await world([call('fetch'), readsOn, 'Done.', 'Yes.'], { tools: [fetch] });
     await w.ask('Go.');
     expect(w.requests[2].addedText).toMatch(/^\| walrus$/m);

@@ -107,6 +107,14 @@ describe('a full window', () => {
     expect(largest(w)).toBeLessThanOrEqual(WINDOW);
   });
 
+  test('the largest round does not push the largest message out of its own turn', async () => {
+    const w = await small([call('dump', { tokens: WINDOW }, { text: words(WINDOW) }), 'Done.']);
+    await w.say('general', `Read this: ${words(WINDOW)}`).then(w.idle);
+
+    expect(w.requests[1].text).toMatch(/Read this: .*dumped/s);
+    expect(largest(w)).toBeLessThanOrEqual(WINDOW);
+  });
+
   test('one message that is too large is cut, and counts as read', async () => {
     const w = await small([call('work'), 'Too long.']);
     await w.say('general', 'Wait for my log.');
