@@ -139,6 +139,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     gate,
     outbox,
     toolbox,
+    scripts,
     prompts,
     compactor,
     calling,

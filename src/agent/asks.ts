@@ -1,5 +1,6 @@
 import { EarshotError } from '../core/errors.js';
 import type { Conversation } from './conversation.js';
+import { ANSWER_KIND } from './state.js';
 import type { Wake } from './wakes.js';
 
 export interface Answer {
@@ -22,8 +23,6 @@ export interface Caller {
   onProgress?(progress: Progress): void;
 }
 
-const ANSWER = 'answer';
-
 /** A conversation's API input: who waits for which wake, and the answers kept for repeated ids. */
 export class Asks {
   readonly #conversation: Conversation;
@@ -42,7 +41,7 @@ export class Asks {
   async answerTo(id: string): Promise<Answer | undefined> {
     const { journal, runtime, scope } = this.#conversation;
     await journal.commit();
-    const [answer] = (await runtime.store.lookup(scope, ANSWER, [id])) as (Answer | undefined)[];
+    const [answer] = (await runtime.store.lookup(scope, ANSWER_KIND, [id])) as (Answer | undefined)[];
     return answer && { ...answer };
   }
 
@@ -66,7 +65,7 @@ export class Asks {
     const { journal } = this.#conversation;
     const askId = wake.ask?.id;
     if (askId !== undefined) {
-      journal.put(ANSWER, askId, answer);
+      journal.put(ANSWER_KIND, askId, answer);
       this.kept++;
     }
     this.#settle(wake, (callers) => {

@@ -1,6 +1,7 @@
 import type { Row } from '../core/records.js';
 import type { Store } from '../core/store.js';
 import type { Journal } from './journal.js';
+import { BRANCH_KIND } from './state.js';
 import { Cell, type Stored } from './table.js';
 import type { Watermarks } from './watermarks.js';
 
@@ -33,7 +34,7 @@ export class Branch {
   readonly #store: Store;
 
   constructor(stored: Stored, store: Store, watermarks: Watermarks) {
-    this.#extent = new Cell<Extent>(stored, 'branch', { closed: [], from: 1 });
+    this.#extent = new Cell<Extent>(stored, BRANCH_KIND, { closed: [], from: 1 });
     this.#watermarks = watermarks;
     this.#journal = stored.journal;
     this.#store = store;

@@ -14,16 +14,22 @@ import { Journal } from './journal.js';
 import { destinationOf } from './names.js';
 import {
   BATCH_KIND,
+  BRANCH_KIND,
+  COUNTERS_KIND,
   type Counters,
   type Draft,
   type Failures,
   type PendingBatch,
+  PIN_KIND,
   type Post,
   type Refusals,
   SCRIPT_KIND,
   type ScriptRecord,
   type Tally,
+  TIMER_KIND,
   type TurnState,
+  WATERMARKS_KIND,
+  WINDOW_KIND,
   type WindowState,
 } from './state.js';
 import { Cell, Table } from './table.js';
@@ -33,10 +39,10 @@ import { Watermarks } from './watermarks.js';
 
 /** The entries that a loaded conversation holds. Drafts and answers pile up, so they are read on demand. */
 export const LOADED_KINDS = [
-  'watermarks',
+  WATERMARKS_KIND,
   'published',
   'wake',
-  'timer',
+  TIMER_KIND,
   'turn',
   'post',
   'outcome',
@@ -44,13 +50,13 @@ export const LOADED_KINDS = [
   SCRIPT_KIND,
   BATCH_KIND,
   'unsent',
-  'counters',
+  COUNTERS_KIND,
   'failures',
-  'window',
-  'branch',
+  WINDOW_KIND,
+  BRANCH_KIND,
   'refusals',
   'unprompted',
-  'pin',
+  PIN_KIND,
 ];
 
 /** What a conversation tells whoever loaded it. */
@@ -143,12 +149,12 @@ export class Conversation {
     this.tallies = new Table(stored, 'tally');
     this.scripts = new Table(stored, SCRIPT_KIND);
     this.unsent = new Cell<Draft | undefined>(stored, 'unsent', undefined);
-    this.counters = new Cell<Counters>(stored, 'counters', { drafts: 0, bounces: 0 });
+    this.counters = new Cell<Counters>(stored, COUNTERS_KIND, { drafts: 0, bounces: 0 });
     this.failures = new Cell<Failures | undefined>(stored, 'failures', undefined);
-    this.window = new Cell<WindowState>(stored, 'window', { from: 1, kept: [] });
+    this.window = new Cell<WindowState>(stored, WINDOW_KIND, { from: 1, kept: [] });
     this.unprompted = new Cell<readonly number[]>(stored, 'unprompted', []);
     this.refusals = new Cell<Refusals | undefined>(stored, 'refusals', undefined);
-    this.pins = new Table(stored, 'pin');
+    this.pins = new Table(stored, PIN_KIND);
     this.alarm = this.newAlarm(() => this.changed());
   }
 

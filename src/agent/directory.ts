@@ -87,6 +87,11 @@ export class Directory {
     });
   }
 
+  /** As `visit`, for the late end of something that `earlier` began. What was erased since stays erased. */
+  revisit(earlier: Conversation, change: (conversation: Conversation) => void): void {
+    if (!this.#replaced.has(earlier)) this.visit(earlier.agent, earlier.key, change);
+  }
+
   /** The conversation, held. The caller releases it. */
   async acquire(agent: Agent, key: string): Promise<Conversation> {
     for (;;) {
@@ -101,7 +106,7 @@ export class Directory {
    * waits on the old one gets `reason`, and nothing that it stages later is stored.
    */
   async replace(old: Conversation, reason: Error, changes: readonly Change[]): Promise<void> {
-    const { agent, key, scope, fence } = old;
+    const { agent, key, scope } = old;
     const { store } = this.#runtime;
     old.halted.cancel(reason);
     old.asks.dismissAll(reason);
@@ -109,7 +114,8 @@ export class Directory {
     this.#loaded.delete(scope);
     this.#idle.delete(old);
     this.#replaced.set(old, new Set(old.wakes.values()));
-    const committed = old.journal.commit().then(() => store.commit(changes, fence));
+    // A new fence comes first, or the old one could still commit after `changes`.
+    const committed = old.journal.commit().then(async () => store.commit(changes, await store.claim(scope)));
     await this.#load(agent, key, committed);
     await this.use(agent, key, () => committed);
   }

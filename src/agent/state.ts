@@ -4,6 +4,17 @@ import type { DraftReason, Reading } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { Wake } from './wakes.js';
 
+// The kinds of a conversation's entries that are also read or written outside the part which holds them.
+export const ANSWER_KIND = 'answer';
+export const BATCH_KIND = 'batch';
+export const BRANCH_KIND = 'branch';
+export const COUNTERS_KIND = 'counters';
+export const PIN_KIND = 'pin';
+export const SCRIPT_KIND = 'script';
+export const TIMER_KIND = 'timer';
+export const WATERMARKS_KIND = 'watermarks';
+export const WINDOW_KIND = 'window';
+
 /** The running turn, with all that resuming it after a crash takes. */
 export interface TurnState {
   id: string;
@@ -90,8 +101,6 @@ export interface Tally {
   held: readonly string[];
 }
 
-export const SCRIPT_KIND = 'script';
-
 /** A script that is running, or was of late. It is stored before it starts. */
 export interface ScriptRecord {
   id: string;
@@ -177,8 +186,6 @@ export interface Refusals {
   /** The window to go back to, while a turn tries whether the cause lies in older history. */
   setAside?: WindowState | undefined;
 }
-
-export const BATCH_KIND = 'batch';
 
 /** Deferred notices that wait to be rendered, under the id of the write that they will become. */
 export interface PendingBatch {

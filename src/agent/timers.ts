@@ -1,6 +1,7 @@
 import { Alarm, type Clock } from '../core/clock.js';
 import type { Locus } from '../core/destination.js';
 import type { Inbox } from './inbox.js';
+import { TIMER_KIND } from './state.js';
 import { type Stored, Table } from './table.js';
 import { markedWake, newNotice } from './writes.js';
 
@@ -42,7 +43,7 @@ export class Timers {
   #running = false;
 
   constructor(stored: Stored, clock: Clock, inbox: Inbox, hooks: TimerHooks) {
-    this.#table = new Table<Timer>(stored, 'timer', (timer) => timer.dueAt);
+    this.#table = new Table<Timer>(stored, TIMER_KIND, (timer) => timer.dueAt);
     this.#clock = clock;
     this.#inbox = inbox;
     this.#hooks = hooks;

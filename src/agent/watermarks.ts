@@ -1,4 +1,5 @@
 import type { Reading } from '../core/records.js';
+import { WATERMARKS_KIND } from './state.js';
 import { Cell, type Stored, Table } from './table.js';
 
 interface Positions {
@@ -21,7 +22,7 @@ export class Watermarks {
   readonly #published: Table<Pick<Reading, 'branch' | 'position'>>;
 
   constructor(stored: Stored) {
-    this.#positions = new Cell(stored, 'watermarks', { branch: 'main', end: 0, consumed: 0, answered: 0 });
+    this.#positions = new Cell(stored, WATERMARKS_KIND, { branch: 'main', end: 0, consumed: 0, answered: 0 });
     this.#published = new Table(stored, 'published');
   }
 

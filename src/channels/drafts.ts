@@ -15,6 +15,7 @@ const IN_SHORT: Record<DraftReason, string> = {
   cut: 'cut off',
   'no-listener': 'nobody to receive it',
   refused: 'refused by the server',
+  withheld: 'stopped by the host',
   unknown: 'may have been delivered',
 };
 

@@ -97,6 +97,7 @@ export class Ledger {
 
 /** A failed post's outcome, as the model is told it. */
 export function describeOutcome(outcome: Failed, name: string): string {
+  if (outcome.outcome === 'withheld') return outcome.reason;
   const reason = JSON.stringify(outcome.reason);
   return outcome.outcome === 'refused'
     ? `${name} refused it (${reason})`

@@ -69,8 +69,8 @@ export class Outbox {
   }
 
   /** The same, once their conversation may have been unloaded. */
-  sentByToolEarlier({ agent, key }: Conversation, id: string, words: Words): void {
-    this.#directory.visit(agent, key, (conversation) => this.sentByTool(conversation, id, words));
+  sentByToolEarlier(earlier: Conversation, id: string, words: Words): void {
+    this.#directory.revisit(earlier, (conversation) => this.sentByTool(conversation, id, words));
   }
 
   /** The outcome of the send with this id, if there is one. It is known after a restart too. */
@@ -178,7 +178,7 @@ export class Outbox {
     const post = posts.get(id);
     if (!clearance || !post) return;
     if (clearance.text === undefined)
-      this.#advance(conversation, post, { outcome: 'refused', reason: clearance.hold });
+      this.#advance(conversation, post, { outcome: 'withheld', reason: clearance.hold });
     else posts.set(id, { ...post, state: 'queued', parts: this.#split(to, clearance.text) });
     conversation.changed();
   }
@@ -263,9 +263,9 @@ export class Outbox {
   }
 
   /** A part that had timed out was delivered after all. If it was the last, its draft goes and the post counts. */
-  #landedLate({ agent, key }: Conversation, post: Post, draft: string, attempt: Attempt): void {
+  #landedLate(earlier: Conversation, post: Post, draft: string, attempt: Attempt): void {
     if (attempt.outcome !== 'delivered') return;
-    this.#directory.visit(agent, key, (conversation) => {
+    this.#directory.revisit(earlier, (conversation) => {
       this.#ledger.landed(conversation, post, partOf(post), attempt.messageId);
       if (post.sent + 1 < post.parts.length) return;
       discardDraft(conversation, draft);

@@ -2,6 +2,8 @@ import type { ContentBlock } from '../core/blocks.js';
 import type { Poster, Write } from '../core/records.js';
 import type { Author, Coalesced, NoticeBatch, Subject } from '../core/server.js';
 
+export const SUBJECT_KIND = 'subject';
+
 /** What one agent has been given of a subject. */
 export interface Slot {
   agent: string;

@@ -84,8 +84,8 @@ export const saidKind = (position: number): string => `said ${position}`;
 
 export type PostOutcome =
   | { outcome: 'delivered'; messageId?: string }
-  /** After an `unknown` outcome the text may or may not be in the channel. */
-  | { outcome: 'refused' | 'unknown'; reason: string; draft?: string };
+  /** `withheld` is by the host's `beforePublish`. After an `unknown` outcome the text may or may not be in the channel. */
+  | { outcome: 'refused' | 'withheld' | 'unknown'; reason: string; draft?: string };
 
 /** The agent whose post a message is the echo of. */
 export interface Poster {
@@ -95,7 +95,8 @@ export interface Poster {
 }
 
 /** Why text was held and not sent. */
-export type DraftReason = 'no-destination' | 'silenced' | 'cut' | 'no-listener' | 'refused' | 'unknown';
+export type DraftReason =
+  'no-destination' | 'silenced' | 'cut' | 'no-listener' | 'refused' | 'withheld' | 'unknown';
 
 export type Settled = PostOutcome & { destination: Destination };
 

@@ -16,6 +16,7 @@ import {
   type Reader,
   type Slot,
   type Step,
+  SUBJECT_KIND,
   type SubjectState,
   unreadOf,
 } from '../coalescer/subject.js';
@@ -30,8 +31,6 @@ import { AMBIENT, hasTag } from '../core/tags.js';
 import { type Addressing, type Arrival, hasCopy } from './arrival.js';
 import type { Batch, Delivery } from './batch.js';
 import type { Intake } from './intake.js';
-
-const SUBJECT = 'subject';
 
 /** No turn reads this lane. A batch waits in it until it is rendered, so that its wake has a write to stand for. */
 const UNRENDERED_LANE = 'unrendered';
@@ -203,7 +202,7 @@ export class Coalescing implements RenderSteps {
 
   /** The subject as it is now, with each conversation that has something unread of it locked. */
   async #read(batch: Batch, key: string): Promise<SubjectState | undefined> {
-    const state = (await batch.get(FRAMEWORK_SCOPE, SUBJECT, key)) as SubjectState | undefined;
+    const state = (await batch.get(FRAMEWORK_SCOPE, SUBJECT_KIND, key)) as SubjectState | undefined;
     if (!state) return undefined;
     const slots: Slot[] = [];
     for (const slot of state.slots) {
@@ -227,7 +226,7 @@ export class Coalescing implements RenderSteps {
     before: SubjectState | undefined,
     after: SubjectState,
   ): Promise<void> {
-    batch.put(FRAMEWORK_SCOPE, SUBJECT, key, after);
+    batch.put(FRAMEWORK_SCOPE, SUBJECT_KIND, key, after);
     for (const [state, listed] of [
       [before, false],
       [after, true],

@@ -117,15 +117,23 @@ export class Approvals {
   }
 }
 
-async function tell(
-  conversation: Conversation,
-  id: string,
-  approval: Approval,
-  outcome: string,
-): Promise<void> {
+/** Takes back the requests of calls that are being erased, with their input. */
+export function withdrawErased(conversation: Conversation, erased: (key: string) => boolean): void {
+  const { agent, journal, timers } = conversation;
+  for (const [id, approval] of [...agent.shared.all('approval', agent.name)]) {
+    if (approval.conversation !== conversation.key || !erased(id)) continue;
+    agent.shared.set('approval', agent.name, id, undefined);
+    if (timers.get(approvalTimer(id)))
+      void tell(conversation, id, approval, 'was erased by the host, and was not run.');
+  }
+  agent.shared.flushTo(journal);
+}
+
+/** Resolves once that is durable. A failure is already reported. */
+function tell(conversation: Conversation, id: string, approval: Approval, outcome: string): Promise<void> {
   conversation.timers.cancel(approvalTimer(id));
   if (!approval.outside)
     conversation.timers.ring(approvalNotice(approval, outcome), APPROVAL_REASON, approval.locus);
   conversation.changed();
-  await conversation.journal.commit();
+  return conversation.journal.commit();
 }

@@ -44,7 +44,9 @@ export async function between<T>(
       });
       conversation.changed();
     });
-    await conversation.journal.commit();
+    // If `work` has replaced the conversation, the old one can commit nothing more.
+    if (directory.peek(conversation.agent, conversation.key) === conversation)
+      await conversation.journal.commit();
     return result;
   });
 }

@@ -2,19 +2,23 @@ import type { Answer } from '../agent/asks.js';
 import { forgetSummaries } from '../agent/branches.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
+import { ANSWER_KIND } from '../agent/state.js';
 import { discardDraft, listDrafts } from '../channels/drafts.js';
-import type { SubjectState } from '../coalescer/subject.js';
+import { SUBJECT_KIND, type SubjectState } from '../coalescer/subject.js';
 import { isRecalled, matches, RECALLED, rowAt } from '../context/history.js';
 import { historyId, parseHistoryId } from '../context/history-ids.js';
 import { type Block, textBlock, textOf } from '../core/blocks.js';
-import { inheritedLocus, locusKey } from '../core/destination.js';
+import { inheritedLocus, type Locus, locusKey } from '../core/destination.js';
 import { EarshotError } from '../core/errors.js';
-import { type Row, type Said, saidKind } from '../core/records.js';
+import { type Row, type Said, saidKind, type Write } from '../core/records.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import { wordsOf } from '../core/search.js';
 import type { FoundWrite } from '../core/store.js';
 import { quoted } from '../core/text.js';
+import type { Scripts } from '../scripts/scripts.js';
+import { roundKey } from '../tools/call.js';
 import { dropWake } from '../wake/scheduler.js';
+import { withdrawErased } from './approvals.js';
 import { saidAt } from './history-pages.js';
 import { stagingOf } from './import.js';
 
@@ -28,8 +32,9 @@ const ERASED = '[erased]';
 export async function eraseConversation(directory: Directory, conversation: Conversation): Promise<void> {
   const { agent, key, scope, journal, batches } = conversation;
   for (const id of [...batches.keys()]) await cancelBatch(conversation, id);
-  for (const [name, declared] of [...agent.shared.all('declared', agent.name)])
-    if (declared.conversation === key) agent.shared.set('declared', agent.name, name, undefined);
+  for (const kind of ['declared', 'approval'] as const)
+    for (const [name, value] of [...agent.shared.all(kind, agent.name)])
+      if (value.conversation === key) agent.shared.set(kind, agent.name, name, undefined);
   if (agent.shared.get('sleep', agent.name, key)) agent.shared.set('sleep', agent.name, key, undefined);
   agent.shared.flushTo(journal);
   await directory.replace(conversation, new EarshotError('aborted', 'The conversation was erased.'), [
@@ -42,7 +47,7 @@ export async function eraseConversation(directory: Directory, conversation: Conv
 async function cancelBatch({ batches, journal, runtime }: Conversation, id: string): Promise<void> {
   const key = batches.get(id)?.subject;
   if (key === undefined) return;
-  const [state] = (await runtime.store.lookup(FRAMEWORK_SCOPE, 'subject', [key])) as (
+  const [state] = (await runtime.store.lookup(FRAMEWORK_SCOPE, SUBJECT_KIND, [key])) as (
     | SubjectState
     | undefined
   )[];
@@ -55,19 +60,23 @@ async function cancelBatch({ batches, journal, runtime }: Conversation, id: stri
     );
     if (!value.slots.some((slot) => slot[stage])) value[stage] = undefined;
   }
-  journal.stage({ op: 'put', scope: FRAMEWORK_SCOPE, kind: 'subject', key, value });
+  journal.stage({ op: 'put', scope: FRAMEWORK_SCOPE, kind: SUBJECT_KIND, key, value });
   await journal.commit();
 }
 
 /** Erases one message with its copies, and returns whether it was there. No turn may be running. */
-export async function eraseMessage(conversation: Conversation, target: Target): Promise<boolean> {
+export async function eraseMessage(
+  scripts: Scripts,
+  conversation: Conversation,
+  target: Target,
+): Promise<boolean> {
   const unlock = await conversation.inbox.lock();
   try {
     await conversation.journal.commit();
     const erasure = new Erasure(conversation);
     if ('id' in target) await erasure.addId(target.id);
     else erasure.addWrites(await versionsOf(conversation, target));
-    return await erasure.carryOut();
+    return await erasure.carryOut(scripts);
   } finally {
     unlock();
   }
@@ -89,6 +98,12 @@ async function versionsOf(
     'invalid-input',
     `Nothing was erased: several channels have a message ${quoted(messageId)}. Give its channelId, or its id from history.list.`,
   );
+}
+
+/** Whether this has a passage as the history tools show it, or as a script prints that inside JSON. */
+function quotes(content: readonly Block[], id: string): boolean {
+  const text = textOf(content);
+  return text.includes(RECALLED) && ['\n', '\\n'].some((start) => text.includes(`${start}id ${id} `));
 }
 
 /** All that has to go with one message. It is found first and then changed in one commit. */
@@ -175,21 +190,39 @@ class Erasure {
     this.#ids.push(historyId.result(row.position, index));
   }
 
-  /** The results of the history tools that quote any of it. The list grows as it is read, since they quote each other. */
+  /**
+   * What the history tools have quoted of it, in their own results or through a script. The list grows as it is
+   * read, since they quote each other.
+   */
   async #addQuotes(): Promise<void> {
+    const conversation = this.#conversation;
+    const unread = await this.#unread([...conversation.wakes.values()].flatMap(({ locus }) => locus ?? []));
     for (const id of this.#ids) {
-      for await (const { of } of matches(this.#conversation, `history id ${id}`, [[1, Infinity]])) {
+      const writes = [...unread];
+      for await (const { of } of matches(conversation, `${RECALLED} ${id}`, [[1, Infinity]])) {
+        if ('write' in of) writes.push(of.write);
         if (!('kind' in of) || of.kind !== 'results') continue;
         for (const [index, result] of of.results.entries()) {
           const known = this.#ids.includes(historyId.result(of.position, index));
-          if (!known && isRecalled(result) && textOf(result.content).includes(`\nid ${id} `))
-            this.#addResult(of, index, `${RECALLED} ${ERASED}`);
+          if (!known && quotes(result.content, id))
+            this.#addResult(of, index, isRecalled(result) ? `${RECALLED} ${ERASED}` : ERASED);
         }
       }
+      for (const write of writes)
+        if (write.source === 'push' && !this.#writes.has(write.id) && quotes(write.content, id))
+          await this.addId(historyId.write(write.id));
     }
   }
 
-  async carryOut(): Promise<boolean> {
+  /** The writes that wait for a turn in one of these places, without the ambient ones. */
+  async #unread(loci: readonly Locus[]): Promise<Write[]> {
+    const { runtime, scope } = this.#conversation;
+    const lanes = [...new Set(loci.map(locusKey))];
+    const { direct } = await runtime.store.unread(scope, { lanes, directWeight: Infinity, backlogWeight: 0 });
+    return direct.map(({ write }) => write);
+  }
+
+  async carryOut(scripts: Scripts): Promise<boolean> {
     const conversation = this.#conversation;
     const { journal, scope, wakes, asks } = conversation;
     if (this.#writes.size + this.#rows.size + this.#said.length === 0) return false;
@@ -219,7 +252,11 @@ class Erasure {
     for (const row of this.#rows.values()) journal.stage({ op: 'replace', scope, row });
     for (const [position, { id }] of this.#said) journal.delete(saidKind(position), id);
     for (const id of drafts) discardDraft(conversation, id);
-    for (const [key, answer] of answers) journal.put('answer', key, { ...answer, text: ERASED });
+    for (const [key, answer] of answers) journal.put(ANSWER_KIND, key, { ...answer, text: ERASED });
+    const erased = (key: string) =>
+      this.#responses.some(({ turn, position }) => key.startsWith(roundKey(turn, position - 1)));
+    scripts.erase(conversation, erased);
+    withdrawErased(conversation, erased);
     await journal.commit();
     return true;
   }
@@ -239,11 +276,8 @@ class Erasure {
 
   /** A bounce notice quotes the beginning of its draft. */
   async #addBounces(draft: string): Promise<void> {
-    const { runtime, scope } = this.#conversation;
     const mention = `is held as draft ${draft}:`;
-    const lanes = [...new Set(this.#responses.map(({ locus }) => locusKey(inheritedLocus(locus))))];
-    const { direct } = await runtime.store.unread(scope, { lanes, directWeight: Infinity, backlogWeight: 0 });
-    const writes = direct.map(({ write }) => write);
+    const writes = await this.#unread(this.#responses.map(({ locus }) => inheritedLocus(locus)));
     for await (const { of } of matches(this.#conversation, mention, [[1, Infinity]]))
       if ('write' in of) writes.push(of.write);
     for (const { id, source, content } of writes)
@@ -255,7 +289,7 @@ class Erasure {
     const { runtime, scope } = this.#conversation;
     const texts = this.#said.flatMap(([, { to, text }]) => (to ? [] : `\n${text}\n`));
     if (texts.length === 0) return [];
-    return (await runtime.store.entries(scope, ['answer']))
+    return (await runtime.store.entries(scope, [ANSWER_KIND]))
       .map(({ key, value }): [string, Answer] => [key, value as Answer])
       .filter(([, answer]) => texts.some((text) => `\n${answer.text}\n`.includes(text)));
   }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { scopeOf } from '../agent/names.js';
 import { EarshotError } from '../core/errors.js';
 import { validate } from '../core/validate.js';
+import type { Scripts } from '../scripts/scripts.js';
 import { between, type OperatorParts } from './between.js';
 import { checkConversation } from './conversation-key.js';
 import { eraseConversation, eraseMessage } from './erase.js';
@@ -9,6 +10,10 @@ import { exportLines } from './export.js';
 import { CURSOR, type HistoryPage, pageOf } from './history-pages.js';
 import { adoption, assertEmpty, stage, stagingOf } from './import.js';
 import type { TextSource } from './json-lines.js';
+
+interface HistoryParts extends OperatorParts {
+  scripts: Scripts;
+}
 
 interface Where {
   /** The main conversation by default. */
@@ -47,10 +52,10 @@ const textSource = z.custom<TextSource>(
 
 /** The past of conversations: read it, take it out, bring it in, or erase it. */
 export class History {
-  readonly #parts: OperatorParts;
+  readonly #parts: HistoryParts;
   readonly #importing = new Set<string>();
 
-  constructor(parts: OperatorParts) {
+  constructor(parts: HistoryParts) {
     this.#parts = parts;
   }
 
@@ -130,7 +135,7 @@ export class History {
   async eraseMessage(agent: string, options: EraseMessageOptions): Promise<boolean> {
     const target = validate(eraseOptions, options, 'invalid-input', 'Nothing was erased');
     const erased = await between(this.#parts, agent, target.conversation, (found) =>
-      eraseMessage(found, target),
+      eraseMessage(this.#parts.scripts, found, target),
     );
     await this.#parts.runtime.store.purge();
     return erased;

@@ -2,6 +2,14 @@ import { z } from 'zod';
 import { type BranchRecord, PARKED_KIND, SUMMARY_KIND } from '../agent/branches.js';
 import type { Conversation } from '../agent/conversation.js';
 import { parseScope, RESERVED_PREFIX, scopeOf } from '../agent/names.js';
+import {
+  BRANCH_KIND,
+  COUNTERS_KIND,
+  PIN_KIND,
+  TIMER_KIND,
+  WATERMARKS_KIND,
+  WINDOW_KIND,
+} from '../agent/state.js';
 import { newWrite } from '../agent/writes.js';
 import { nextTick } from '../core/clock.js';
 import { EarshotError } from '../core/errors.js';
@@ -34,7 +42,7 @@ export async function assertEmpty(conversation: Conversation): Promise<void> {
 /** What gives a conversation the staged import. It keeps its timers, and the pins that the import does not set. */
 export async function adoption({ runtime, scope, pins, timers }: Conversation): Promise<Change[]> {
   const from = stagingOf(scope);
-  const imported = new Set((await runtime.store.entries(from, ['pin'])).map(({ key }) => key));
+  const imported = new Set((await runtime.store.entries(from, [PIN_KIND])).map(({ key }) => key));
   const put = (kind: string, key: string, value: unknown, dueAt?: number): Change => ({
     op: 'put',
     scope,
@@ -45,8 +53,10 @@ export async function adoption({ runtime, scope, pins, timers }: Conversation): 
   });
   return [
     { op: 'move', scope, from },
-    ...[...pins.keys()].filter((name) => !imported.has(name)).map((name) => put('pin', name, pins.get(name))),
-    ...[...timers.values()].map((timer) => put('timer', timer.id, timer, timer.dueAt)),
+    ...[...pins.keys()]
+      .filter((name) => !imported.has(name))
+      .map((name) => put(PIN_KIND, name, pins.get(name))),
+    ...[...timers.values()].map((timer) => put(TIMER_KIND, timer.id, timer, timer.dueAt)),
   ];
 }
 
@@ -172,7 +182,7 @@ class Reader {
         this.#summaries.add(line.summary.id);
         return [this.#put(SUMMARY_KIND, line.summary, line.summary.id)];
       case 'pin':
-        return [this.#put('pin', line.text, line.name)];
+        return [this.#put(PIN_KIND, line.text, line.name)];
       case 'branch':
         this.#branches.add(line.branch.name);
         if (this.#current) return [this.#put(PARKED_KIND, line.branch, line.branch.name)];
@@ -200,14 +210,14 @@ class Reader {
       0,
     );
     return [
-      this.#put('watermarks', { branch: name, end, consumed, answered }),
-      this.#put('branch', {
+      this.#put(WATERMARKS_KIND, { branch: name, end, consumed, answered }),
+      this.#put(BRANCH_KIND, {
         ...lineage,
         closed: open ? ranges.slice(0, -1) : ranges,
         from: open?.[0] ?? end + 1,
       }),
-      this.#put('window', window),
-      this.#put('counters', { drafts: 0, bounces: 0, branches }),
+      this.#put(WINDOW_KIND, window),
+      this.#put(COUNTERS_KIND, { drafts: 0, bounces: 0, branches }),
     ];
   }
 

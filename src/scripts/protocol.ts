@@ -21,6 +21,8 @@ export type Ending =
   | { kind: 'limit'; limit: FatalLimit }
   | { kind: 'crashed'; error: string }
   | { kind: 'cancelled' }
+  /** The host has erased the call that started it. */
+  | { kind: 'erased' }
   | { kind: 'cut' };
 
 /** What a call or a wait came to: the JSON of its value, or of the message to throw. */

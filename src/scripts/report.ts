@@ -22,6 +22,11 @@ export const cutResult = (id: string): ScriptResult => ({
   text: `Script ${id} was cut short by a restart, and is not run again. Its tool calls so far may have taken effect.`,
 });
 
+export const erasedResult = (id: string, { status }: ScriptResult): ScriptResult => ({
+  status,
+  text: `Script ${id} has ended, and the host has erased its output.`,
+});
+
 /** The runtime's own words come first, so that nothing which the script wrote can be taken for them. */
 export function resultOf(id: string, ending: Ending, trace: Trace, { code, limits }: Program): ScriptResult {
   const result = (status: ScriptResult['status'], headline: string, last = '') => ({
@@ -41,6 +46,11 @@ export function resultOf(id: string, ending: Ending, trace: Trace, { code, limit
       return result('failed', `failed, because its sandbox broke: ${quoted(ending.error, 300)}`);
     case 'cancelled':
       return result('cancelled', 'was cancelled');
+    case 'erased':
+      return {
+        status: 'cancelled',
+        text: `Script ${id} was cancelled, because the host erased the call that started it.${callsOf(trace)}`,
+      };
     case 'cut':
       return cutResult(id);
   }

@@ -23,6 +23,7 @@ export class Script {
   readonly trace: Trace = { output: '', calls: 0, failedCalls: 0, openCalls: 0 };
   /** Cancelled when it ends, and its calls with it. */
   readonly over = new Cancel();
+  readonly startedBy: 'agent' | 'operator';
   readonly #conversation: Conversation;
   readonly #ended: (ending: Ending) => void;
   readonly #watchers = new Set<Watcher>();
@@ -30,7 +31,8 @@ export class Script {
   #hostCalls = 0;
   #counted = false;
 
-  constructor(conversation: Conversation, ended: (ending: Ending) => void) {
+  constructor(conversation: Conversation, startedBy: Script['startedBy'], ended: (ending: Ending) => void) {
+    this.startedBy = startedBy;
     this.#conversation = conversation;
     this.#ended = ended;
   }

@@ -6,7 +6,7 @@ import { locusKey } from '../core/destination.js';
 import type { Runtime } from '../core/runtime.js';
 import { plural } from '../core/text.js';
 import type { Ending, Program } from './protocol.js';
-import { cutResult, resultOf } from './report.js';
+import { cutResult, erasedResult, resultOf } from './report.js';
 import { Sandbox } from './sandbox.js';
 import { Script, type ScriptCall } from './script.js';
 
@@ -76,7 +76,7 @@ export class Scripts {
       }
       conversation.release();
     };
-    const script = new Script(conversation, ended);
+    const script = new Script(conversation, record.agent ? 'agent' : 'operator', ended);
     this.#running.set(record.key, script);
     conversation.hold();
     script.over.on(conversation.halted.on(() => script.end({ kind: 'cut' })));
@@ -91,6 +91,19 @@ export class Scripts {
     if (!wake || typeof wakes.whereIs(wake) === 'number') return;
     inbox.withdraw(wake.id);
     wakes.found(wake.id, 'gone');
+  }
+
+  /**
+   * Ends the scripts whose calls are being erased. Any script may have read what is erased, so those that have
+   * ended all lose their code and output. A report is then the only copy, and `reported` must leave it.
+   */
+  erase(conversation: Conversation, erased: (key: string) => boolean): void {
+    const { scripts } = conversation;
+    for (const record of [...scripts.values()])
+      if (erased(record.key)) this.running(record)?.end({ kind: 'erased' });
+    for (const { id, key, at, agent, result } of [...scripts.values()])
+      if (result)
+        scripts.set(id, { id, key, at, agent, title: '[erased]', result: erasedResult(id, result) });
   }
 
   /** Reports the scripts that were running when a conversation was last in memory. None is run again. */

@@ -56,7 +56,7 @@ export function requestApproval(call: Call): Outcome {
     ...JSON.parse(JSON.stringify({ input: input ?? {}, askedBy, context })),
     locus: inheritedLocus(call.locus),
     expiresAt: now + agent.limits.approvalMs,
-    outside: !call.reading && !call.script,
+    outside: !call.reading && call.script?.startedBy !== 'agent',
   };
   const { locus, expiresAt: dueAt, outside } = approval;
   const notice = approvalNotice(approval, 'was denied, because nobody decided in time. It was not run.');

@@ -31,6 +31,9 @@ export interface Call {
   script?: Script;
 }
 
+/** What the keys of a round's calls begin with, and those of its scripts' calls. `read` is its reading's position. */
+export const roundKey = (turn: string, read: number): string => `${turn}.${read}.`;
+
 export interface Outcome extends ToolResult {
   effect?: CallResult['effect'];
   /** For a script, the JSON of what a host's tool returned. It is empty for no value. */

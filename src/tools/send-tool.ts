@@ -53,7 +53,7 @@ export class SendTools {
       clearance.text === undefined
         ? clearance.hold
         : `the host changed it, and ${tool} has no one field that holds it`;
-    const draft = holdDraft(conversation, { text, to, reason: 'refused', detail }, reading?.turn);
+    const draft = holdDraft(conversation, { text, to, reason: 'withheld', detail }, reading?.turn);
     return refused(`${tool} was not run, and your message is held as draft ${draft.id}: ${detail}.`);
   }
 

@@ -2,7 +2,7 @@ import type { CallResult, OpenRound } from '../agent/state.js';
 import { noteSpoke } from '../channels/speech.js';
 import { type ToolCallBlock, textBlock } from '../core/blocks.js';
 import type { Reading } from '../core/records.js';
-import { type Call, type Outcome, refused } from '../tools/call.js';
+import { type Call, type Outcome, refused, roundKey } from '../tools/call.js';
 import { endTurn } from './ending.js';
 import type { Turn } from './turn.js';
 
@@ -14,7 +14,7 @@ const PROSE_HELD = textBlock('Any plain text beside this call was not posted.');
 
 export function toCall(turn: Turn, { id, name, input }: ToolCallBlock, reading: Reading): Call {
   const { conversation, locus, context, cancel, state } = turn;
-  const key = `${turn.id}.${reading.position}.${id}`;
+  const key = roundKey(turn.id, reading.position) + id;
   return { id, key, name, input, conversation, reading, locus, context, cancel, askedBy: state.askedBy };
 }
 

@@ -93,6 +93,16 @@ describe.each([
     expect([w.out(), w.events('error')]).toEqual([out, []]);
   });
 
+  test('the agent is told that the host held it, and not the server', async () => {
+    const w = await checked([round], () => false);
+    await mention(w).then(w.idle);
+    await mention(w).then(w.idle);
+
+    expect(w.requests.at(-1).text).toContain('draft d1 (stopped by the host)');
+    expect(w.requests.at(-1).text).not.toContain('refused');
+    expect(w.events('draft:held')).toMatchObject([{ reason: 'withheld', detail: 'the host held it' }]);
+  });
+
   test.each([
     ['throws', () => JSON.parse('{')],
     ['rejects', () => Promise.reject(new Error('down'))],

@@ -4,13 +4,16 @@ import { MAIN_CONVERSATION, sqliteStore, tool } from 'earshot';
 import { Latch } from 'earshot/testing';
 import { describe, expect, it } from 'vitest';
 import { call, skip, world } from '../harness.js';
+import { background, code, run, scripting } from '../scripts/rig.js';
 import { temporaryFolder } from '../store/helpers.js';
 
 const SECRET = 'zqxjkvbwy';
 
+const refund = tool({ name: 'refund', description: 'Pays.', needsApproval: true, run: () => 'Paid.' });
+
 async function onDisk(script, options) {
   const folder = temporaryFolder();
-  const w = await world(script, { ...options, store: sqliteStore(folder, { vacuumBytes: 0 }) });
+  const w = await scripting(script, { ...options, store: sqliteStore(folder, { vacuumBytes: 0 }) });
   const leaks = () => readdirSync(folder).some((name) => readFileSync(join(folder, name)).includes(SECRET));
   const erase = (target) => w.framework.history.eraseMessage('helper', target);
   return Object.assign(w, { leaks, erase });
@@ -67,6 +70,57 @@ describe('erasing a message', () => {
     expect(w.requests.at(-1).text).toContain('[erased]');
   });
 
+  it('takes the code and output that an ended script keeps', async () => {
+    const w = await onDisk([run(`return '${SECRET}'`), 'Done.', code({ action: 'wait' }), 'Gone.']);
+    await w.ask('Go.');
+    for (const id of ['r2', 'r3.1']) await w.erase({ id });
+    expect(w.leaks()).toBe(false);
+    await w.ask('What did it return?');
+    expect(w.requests.at(-1).addedText).toContain('Script s1 has ended, and the host has erased its output.');
+  });
+
+  it('ends the running script of an erased call, and no other', async () => {
+    const secret = background(`console.log('${SECRET}'); await sleep(1000)`);
+    const w = await onDisk([secret, background(`await sleep(1000); return 'mine'`)], { fallback: skip() });
+    await w.say('general', 'Go.').then(w.idle);
+    await w.erase({ id: 'r2' });
+    await w.clock.advance(1000).then(w.idle);
+    expect(w.leaks()).toBe(false);
+    expect(w.requests.at(-1).text).toMatch(/s1 was cancelled, because the host erased.*s2 finished.*mine/s);
+  });
+
+  it.each([
+    ['a result', run(`return tools.history_search({ query: 'password' })`)],
+    ['a result, as JSON', run(`return [await tools.history_search({ query: 'password' })]`)],
+    ['a report', background(`await sleep(1000); return tools.history_search({ query: 'password' })`)],
+    [
+      'an unread report',
+      background(`await sleep(1000); return tools.history_search({ query: 'password' })`),
+      true,
+    ],
+  ])('takes what a script recalled of it into %s', async (_, round, paused) => {
+    const w = await onDisk([round], { fallback: skip() });
+    await w.say('general', `my password is ${SECRET}`, { messageId: 'm1' }).then(w.idle);
+    if (paused) await w.framework.pause('helper');
+    await w.clock.advance(1000).then(w.idle);
+    expect((await w.operate({ action: 'wait' })).text).toContain(SECRET);
+    await w.erase({ messageId: 'm1' });
+    expect(w.leaks()).toBe(false);
+  });
+
+  it.each([
+    ['the model', call('refund', { iban: SECRET })],
+    ['a script', run(`await tools.refund({ iban: '${SECRET}' })`)],
+  ])('withdraws an erased call by %s that waits for approval, and no other', async (_, round) => {
+    const w = await onDisk([round, call('refund', { iban: 'mine' })], { tools: [refund], fallback: skip() });
+    await w.say('general', 'Go.').then(w.idle);
+    await w.erase({ id: 'r2' });
+    expect(await w.framework.approvals.list()).toMatchObject([{ input: { iban: 'mine' } }]);
+    expect(w.leaks()).toBe(false);
+    await w.idle();
+    expect(w.requests.at(-1).addedText).toContain('was erased by the host, and was not run');
+  });
+
   it('refuses a message id that two channels share, unless it is told which', async () => {
     const w = await onDisk([]);
     await w.say('general', SECRET, { messageId: '1', ambient: true });
@@ -109,6 +163,66 @@ describe('erasing a conversation', () => {
     expect(w.requests.at(-1).messages).toHaveLength(1);
     expect((await w.framework.history.list('helper', { conversation: 'bob' })).items).not.toEqual([]);
     expect(w.events('error')).toEqual([]);
+  });
+
+  it('ends its scripts without a report, and forgets those that had ended', async () => {
+    const script = [run(`return '${SECRET}'`), background(`await sleep(1000); return '${SECRET}'`), skip()];
+    const w = await onDisk(script);
+    await w.say('general', 'Go.').then(w.idle);
+    await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    await w.clock.advance(1000).then(w.idle);
+    await w.restart().then(w.idle);
+    expect([(await w.operate({ action: 'list' })).data, w.requests.length, w.leaks()]).toEqual([
+      [],
+      3,
+      false,
+    ]);
+  });
+
+  it('withdraws its calls that wait for approval, and leaves those of others', async () => {
+    const script = [call('refund', { iban: SECRET }), 'Wait.', call('refund', { iban: 'mine' }), 'Wait.'];
+    const w = await onDisk(script, { tools: [refund] });
+    await w.ask('Pay me.');
+    await w.ask('And me.', { conversation: 'bob' });
+    await w.framework.executeToolCall('helper', 'refund', { iban: SECRET });
+    await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    expect(await w.framework.approvals.list()).toMatchObject([{ conversation: 'bob' }]);
+    expect(w.leaks()).toBe(false);
+  });
+
+  it('stores nothing of a send that ends while a slow store is clearing it', async () => {
+    const [resolving, cleared] = [new Latch(), new Latch()];
+    const send = tool({
+      name: 'send_message',
+      description: 'Sends.',
+      sends: { text: ({ text }) => text, channel: () => resolving.wait().then(() => 'general') },
+      run: () => 'Sent.',
+    });
+    const w = await onDisk([], { server: { tools: [send] } });
+    const commit = w.store.commit.bind(w.store);
+    w.store.commit = async (changes, fence) => {
+      await commit(changes, fence);
+      if (changes.some(({ op }) => op === 'clear')) await cleared.wait();
+    };
+    const sending = w.framework.executeToolCall('helper', 'send_message', { text: SECRET }).catch(() => {});
+    await resolving.reached;
+    const erasing = w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    await cleared.reached;
+    resolving.release();
+    await sending;
+    cleared.release();
+    await erasing;
+    expect(w.leaks()).toBe(false);
+  });
+
+  it('stores nothing of a post that had timed out and lands afterwards', async () => {
+    const w = await onDisk([SECRET, skip()]);
+    const slow = w.chat.delayNext();
+    await w.say('general', 'Go.');
+    await w.clock.advance(30_000);
+    await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
+    await w.settle(slow.release());
+    expect([w.posts(), w.leaks()]).toEqual([[`general: ${SECRET}`], false]);
   });
 
   it('answers a message that is being stored at that moment', async () => {

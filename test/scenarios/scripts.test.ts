@@ -260,3 +260,14 @@ test('only the latest scripts are remembered, and no id comes twice', async () =
 
   expect([ids[0], ids.at(-1), ids.length]).toEqual(['s4', 's14', 11]);
 });
+
+test("the agent learns nothing of a call that an operator's script had approved", async () => {
+  const w = await scripting([], { agent: { needsApproval: ['echo'] }, fallback: 'Woken.' });
+  await w.run(`await tools.echo({ value: 'payroll' })`);
+  const [{ id }] = await w.framework.approvals.list();
+  expect((await w.framework.approvals.approve(id)).content).toMatchObject([{ text: 'payroll' }]);
+  await w.idle();
+  await w.ask('News?');
+
+  expect(w.requests.map(({ text }) => text.includes('payroll'))).toEqual([false]);
+});
