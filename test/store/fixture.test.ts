@@ -1,8 +1,10 @@
 // A store that format version 1 wrote, cut by a crash. `fixture/make.ts` tells what happened in it.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { sqliteStore } from 'earshot';
+import { Latch } from 'earshot/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { call, host, pastOf, STAND_UP } from './fixture/host.js';
 import { temporaryFolder } from './helpers.js';
@@ -11,7 +13,7 @@ const unpack = (name) => gunzipSync(readFileSync(new URL(`fixture/v1.${name}.gz`
 const then = JSON.parse(unpack('json'));
 
 /** Starts a copy at the moment of the crash. Every request that follows must be one that a provider accepts. */
-async function reopened() {
+async function reopened(beforeStart?) {
   const folder = temporaryFolder();
   writeFileSync(join(folder, 'earshot.db'), unpack('db'));
   const h = await host(sqliteStore(folder), then.now);
@@ -20,6 +22,7 @@ async function reopened() {
     for (const model of Object.values(h.models)) model.assertDone();
     expect(h.errors).toEqual([]);
   });
+  beforeStart?.(h);
   await h.framework.start();
   await h.clock.advance(0);
   const requests = (agent, conversation = '~main') =>
@@ -79,6 +82,26 @@ test('the cut turn resumes, and knows that its post went out', async () => {
   expect(h.chat.texts()).not.toContain('I am on it.');
 });
 
+test('what the cut turn had posted counts as its answer, and is in its receipt', async () => {
+  const rest = new Latch();
+  const h = await reopened(({ models }) => models.helper.add({ hold: rest }));
+  const view = await h.framework.getAgent('helper');
+  const { items } = await h.framework.history.list('helper');
+  const { position } = items.findLast(({ kind }) => kind === 'heard');
+  expect(view.publishedAfterReading('["chat","helper"]', position)).toBe(true);
+  rest.release();
+  await h.clock.advance(0);
+  await h.say('helper', 'Thanks.');
+  expect(h.last('helper').addedText).toContain('[delivered] to #helper');
+});
+
+test('an export has the summary and the pin', async () => {
+  const { framework } = await reopened();
+  const lines = await readAll(framework.history.export('helper'));
+  expect(lines).toMatch(/^{"type":"summary".*Ada likes figs/m);
+  expect(lines).toMatch(/^{"type":"pin".*Never delete mail/m);
+});
+
 test('the queued post goes out once, on time and under its key', async () => {
   const h = await reopened();
   expect(h.chat.texts('poster')).toEqual([]);
@@ -99,7 +122,7 @@ test('the timer fires, and the schedule keeps its cadence when it is declared ag
   expect(h.last('planner').addedText).toContain('Call the stand-up.');
 });
 
-test('a repeated message, event or ask is known, and so are an echo and an edit', async () => {
+test('a repeated message or ask is known, and so are an echo and an edit', async () => {
   const h = await reopened();
   await h.say('helper', 'I like figs, and plums.', { messageId: 'first' });
   const [{ channelId, text, messageId }] = then.posts;
@@ -207,10 +230,18 @@ test('a paused agent waits, and then reads its message and its deferred notices'
   expect(h.last('stopped').text).toContain('Changed: intro and index.');
 });
 
-test('messages whose turns failed are answered', async () => {
+test('an agent that a wrong key paused tries at once, and resumes', async () => {
+  const resumed = [];
+  const h = await reopened(({ framework }) => framework.on('resumed', (event) => resumed.push(event)));
+  expect(h.chat.texts('keyless')).toEqual(['Noted.']);
+  expect(resumed).toMatchObject([{ agent: 'keyless', scope: 'agent' }]);
+});
+
+test('a failed turn is tried again after its back-off', async () => {
   const h = await reopened();
-  await h.clock.advance(300_000);
-  expect([h.chat.texts('keyless'), h.chat.texts('flaky')]).toEqual([['Noted.'], ['Noted.']]);
+  expect(h.requests('flaky')).toEqual([]);
+  await h.clock.advance(1000);
+  expect(h.last('flaky').text).toContain('Said as the model failed.');
 });
 
 test('a module and a server have their state', async () => {
