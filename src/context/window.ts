@@ -207,10 +207,13 @@ export class ContextWindow {
     if (row.kind === 'response') this.lastNews = 0;
     if (row.kind === 'context') this.contexts.set(row.source, row);
     this.lastNotice = row.kind === 'notice' ? row.text : undefined;
+    // The line of a turn that broke off may name another place than the message before it does.
+    if (this.lastNotice?.startsWith('[turn]')) this.addressee = undefined;
     if (row.kind === 'write' && row.write.source !== 'receipt') {
       const { source, channel, id } = row.write;
       this.lastNews = hasTag(row.write, FROM_SELF) ? 0 : row.position;
-      if (source === 'api') this.addressee = `ask:${id}`;
+      if (row.away) this.addressee = undefined;
+      else if (source === 'api') this.addressee = `ask:${id}`;
       else this.addressee = source === 'message' && channel ? destinationKey(channel.to) : undefined;
     }
     return { role, content, tokens, position: row.position, joins: row.joins ?? false };

@@ -7,6 +7,7 @@ import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
 import { lighten, putWake, queueOf, type Wake } from '../agent/wakes.js';
 import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
+import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
 import { FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
@@ -148,8 +149,9 @@ export class Batch implements Staging {
     try {
       if (this.#changes.length > 0) await this.#store.commit(this.#changes);
     } catch (error) {
-      // It may have been applied all the same, and a repeat would then be accepted with a wake that memory lacks.
-      for (const { conversation } of this.#held.values()) conversation.storeFailed(error);
+      // If it was applied all the same, a repeat would be accepted with a wake that memory lacks.
+      if (this.#held.size > 0 && (await this.#mayBeApplied()))
+        for (const { conversation } of this.#held.values()) conversation.storeFailed(error);
       throw error;
     }
     this.#undo = [];
@@ -179,6 +181,16 @@ export class Batch implements Staging {
       unlock?.();
       conversation.release();
     }
+  }
+
+  /** Its last entry of the framework's, such as a duplicate's key, tells. A reload would cut running turns. */
+  async #mayBeApplied(): Promise<boolean> {
+    const last = this.#changes.findLast(({ op, scope }) => op === 'put' && scope === FRAMEWORK_SCOPE);
+    if (last?.op !== 'put') return true;
+    return this.#store.lookup(last.scope, last.kind, [last.key]).then(
+      ([value]) => JSON.stringify(value) === JSON.stringify(last.value),
+      () => true,
+    );
   }
 
   #add(delivery: Delivery): void {

@@ -108,7 +108,7 @@ async function endEarly(turn: Turn, cause: unknown): Promise<void> {
     return;
   }
   const givenUp = error instanceof EarshotError && error.code === 'turn-given-up';
-  if (!turn.prepared && (turn.state.open || givenUp)) await turn.prepare();
+  if (!turn.prepared && (turn.state.open || givenUp || locus.kind === 'ask')) await turn.prepare();
   await abandonCalls(turn);
   if (givenUp) {
     turn.notice('[turn] Your last turn was cut by repeated crashes and has been given up.');

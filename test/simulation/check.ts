@@ -5,14 +5,13 @@ import { privateRoomOf } from './plan.js';
 /** Each invariant yields what breaks it. */
 const INVARIANTS = {
   *'nothing is lost'(history: History) {
-    const { messages, agents, carrying, words, requests, all, configOf } = history;
-    for (const { token, receipt, next, deletes, ambient } of messages) {
+    const { messages, agents, carrying, words, all, configOf } = history;
+    for (const { n, token, receipt, next, deletes, ambient } of messages) {
       if (!receipt) yield `${token} was never accepted`;
       if (next || deletes) continue;
       for (const agent of agents) {
-        const leftOut = (request) => request.agent === agent && /\[left out\]/.test(request.heard.join());
-        if (carrying(agent, token).length > 0 || (ambient && requests.some(leftOut))) continue;
-        yield `${agent} never saw ${token}`;
+        if (carrying(agent, token).length > 0 || (ambient && history.leftOut(agent))) continue;
+        if (!history.undoneUnshown(agent, n)) yield `${agent} never saw ${token}`;
       }
     }
 
@@ -20,7 +19,7 @@ const INVARIANTS = {
     for (const { token, by, place, request } of words) {
       if (by !== 'prose' || !place || place === 'nowhere' || !request.storedAt || kept.includes(token))
         continue;
-      const last = ['say', 'say-to'].includes(request.response.kind);
+      const last = request.response.kind.startsWith('say');
       if (last || configOf(request.chat).proseDelivery !== 'final')
         yield `${token} was neither posted nor held`;
     }
@@ -51,36 +50,43 @@ const INVARIANTS = {
   },
 
   *'every waking message gets a turn or an answer'(history: History) {
-    const { plan, messages, agents, carrying, restAt, words, turns, all, branched } = history;
+    const { plan, messages, agents, carrying, restAt, requests, words, turns, all, branched } = history;
     for (const { n, token, place, ambient, next, deletes } of messages) {
       if (next || deletes || n > restAt || (ambient && plan.ambient === 'defer')) continue;
       for (const agent of agents) {
         const seen = carrying(agent, token).filter((request) => request.n < restAt);
         const heard = seen.filter(({ response }) => response?.finished);
-        const hadTurn = heard.some(
+        // What was heard stays read when it goes out of view.
+        const read = requests.filter(
+          (request) =>
+            heard.includes(request) ||
+            (request.chat === heard[0]?.chat &&
+              heard[0].n < request.n &&
+              request.n < restAt &&
+              request.moved),
+        );
+        // Its own turn brings it back into view, unless the provider has left no room for that.
+        const cramped = all('response').some(
+          ({ kind, chat }) => kind === 'too-long' && chat === seen[0]?.chat,
+        );
+        const hadTurn = (cramped ? read : heard).some(
           ({ turn }) => turn.place === place && turn.n > n && turn.outcome !== 'failed',
         );
         const answered = words.some(
           (word) =>
             word.place === place &&
-            seen.includes(word.request) &&
+            read.includes(word.request) &&
             all('landed').some((post) => post.place === place && post.text.includes(word.token)),
         );
-        const undone = seen.length > 0 && branched(seen[0].chat, seen[0].n, restAt, ['undo', 'switch']);
-        const leftOut =
-          ambient &&
-          history.requests.some((each) => each.agent === agent && /\[left out\]/.test(each.heard.join()));
-        // An abort spends the wakes of a turn that has read them, whether or not it came to a request.
+        const undone = seen[0]
+          ? branched(seen[0].chat, seen[0].n, restAt, ['undo', 'switch'])
+          : history.undoneUnshown(agent, n);
         const aborted = turns.some(
           (turn) =>
-            turn.place === place &&
-            turn.n > n &&
-            (turn.outcome ?? 'aborted') === 'aborted' &&
-            all('aborting').some((abort) => abort.chat === turn.chat && !(abort.n > turn.endedAt)),
+            turn.chat.startsWith(agent) && turn.place === place && turn.n > n && history.aborted(turn),
         );
-        if (aborted) continue;
-        if (!(ambient ? heard.length > 0 || leftOut : hadTurn || answered) && !undone)
-          yield `${agent} gave ${token} in ${place} no turn and no answer`;
+        const served = ambient ? heard.length > 0 || history.leftOut(agent) : hadTurn || answered;
+        if (!served && !undone && !aborted) yield `${agent} gave ${token} in ${place} no turn and no answer`;
       }
     }
     for (const { token, id, chat } of all('asked')) {
@@ -235,7 +241,7 @@ const INVARIANTS = {
   },
 
   *'every request extends the one before'({ requests, all, branched, refused }: History) {
-    for (const { n, chat, head, messages, previous, heard } of requests) {
+    for (const { n, chat, head, messages, previous, moved } of requests) {
       if (!previous) continue;
       if (head !== previous.head) yield `request ${n} has another system prompt or other tools`;
       const same = ({ role, blocks }, index) =>
@@ -244,10 +250,7 @@ const INVARIANTS = {
       const since = (is) => all(is).filter((entry) => previous.n < entry.n && entry.n < n);
       if (since('break').some((entry) => entry.chat === chat)) continue;
       // An event is lost with the confirmation of its commit. The break must still have a cause.
-      const caused =
-        /^\[(earlier history|summary)/.test(heard[0]) ||
-        branched(chat, previous.n, n) ||
-        refused(chat, previous.n, n);
+      const caused = moved || branched(chat, previous.n, n) || refused(chat, previous.n, n);
       if (!caused || !since('fault').some(({ unconfirmed }) => unconfirmed))
         yield `request ${n} does not begin with request ${previous.n}, and no event says why`;
     }
@@ -267,6 +270,7 @@ export type Invariant = keyof typeof INVARIANTS;
 /** Where a model would take its plain text to go: where the last line about that says, or to the newest message. */
 function toldPlace(heard: string[]): string | undefined {
   for (const text of heard.toReversed()) {
+    if (text.includes('(another room')) continue;
     const name = (/^\[turn\].* goes to (.+)\.$/.exec(text) ?? /^\[(#\S+|\w+:\S+)\] /.exec(text))?.[1];
     if (name) return name.replace(/^#(?=random|dm)/, 'chat:').replace(/^#/, 'other:');
   }

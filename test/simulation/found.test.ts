@@ -79,3 +79,30 @@ test('a message that a shrunken window left out gets a turn of its own', async (
   expect(answered[0].text).not.toContain('The first.');
   for (const name of names) expect(answered.some(({ text }) => text.includes(`The ${name}.`))).toBe(true);
 });
+
+test('a turn says where its text goes when the turn before broke off after naming another room', async () => {
+  const held = new Latch();
+  const w = await world([{ hold: held }, 'Here.']);
+  await Promise.all([w.say('general', 'One.'), w.say('random', 'Two.')]);
+  await held.reached;
+  await w.framework.abort('helper');
+  await w.idle();
+
+  expect(w.requests[0].text).toMatch(/goes to #general\.$/);
+  expect(w.requests[1].text).toMatch(/goes to #random\.$/);
+  expect(w.posts()).toEqual(['random: Here.']);
+});
+
+test('a turn in a channel is warned off an ask that a failed commit cut', async () => {
+  const w = await world(['Lost.', 'Hello.']);
+  w.beforeCommit = () => {
+    if (w.requests.length === 0) return;
+    w.beforeCommit = undefined;
+    throw new Error('the disk is full');
+  };
+  await expect(w.ask('Tell only me.')).rejects.toMatchObject({ code: 'store-failed' });
+  await w.say('general', 'Hi.');
+  await w.clock.advance(1000);
+
+  expect(w.requests[1].addedText).toContain('That caller has gone');
+});

@@ -37,6 +37,7 @@ export function historyOf(plan, log: readonly Logged[]) {
         turn,
         previous: latest.get(chat),
         heard,
+        moved: /^\[(earlier history|summary)/.test(heard[0]),
         carries: heard.flatMap(tokensOf),
       };
       turn?.requests.push(request);
@@ -69,6 +70,28 @@ export function historyOf(plan, log: readonly Logged[]) {
     /** An agent's requests that carried a token. */
     carrying: (agent, token) =>
       history.requests.filter((each) => each.agent === agent && each.carries.includes(token)),
+
+    /** Whether an agent was told that chatter did not fit. */
+    leftOut: (agent) =>
+      history.requests.some(
+        ({ agent: whose, heard, previous, moved }) =>
+          whose === agent &&
+          (heard.join().includes('[left out]') || (moved && previous?.response?.kind === 'too-long')),
+      ),
+
+    /** Whether the host undid a turn that had placed its messages, but had broken off before it showed them. */
+    undoneUnshown: (agent, since) =>
+      history.turns.some(
+        (turn) =>
+          turn.chat.startsWith(agent) &&
+          !(turn.endedAt < since) &&
+          !['spoke', 'silent', 'refused'].includes(turn.outcome) &&
+          history.branched(turn.chat, turn.n, Infinity, ['undo', 'switch']),
+      ),
+
+    /** Whether the host ended a turn, which spends its wakes even if it had not come to a request. */
+    aborted: ({ chat, outcome = 'aborted', endedAt }) =>
+      outcome === 'aborted' && all('aborting').some((abort) => abort.chat === chat && !(abort.n > endedAt)),
 
     /** The request that words are credited with having read. */
     readingOf: ({ request, by }) =>

@@ -78,7 +78,7 @@ export class Host {
   }
 
   #options(life) {
-    const { agents, ambient, cramped } = this.#plan;
+    const { agents, ambient, cramped, lastCheck } = this.#plan;
     const stage = this.#stage;
     const behavior = ambient === 'debounce' ? { debounce: 1000 } : ambient;
     const summarize = async (request, summaries) => {
@@ -90,6 +90,7 @@ export class Host {
     };
     return {
       logger,
+      beforePublish: lastCheck ? () => stage.wait({ ticks: 30 }) : undefined,
       store: this.#storeFor(life),
       clock: {
         now: () => stage.now(),

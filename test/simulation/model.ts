@@ -73,13 +73,17 @@ export class Model {
       return token;
     };
     yield { type: 'reasoning', text: word('nowhere') };
-    const { text, call, reason = call ? 'tool-calls' : 'stop' } = this.#compose(reply, chat, word, words);
+    const {
+      text,
+      calls = [],
+      reason = calls.length > 0 ? 'tool-calls' : 'stop',
+    } = this.#compose(reply, chat, word, words);
     if (text) yield { type: 'text', text };
     await stage.wait(after);
     if (!life.alive) await never;
     const finished = reply.kind !== 'fail';
     stage.record({ is: 'response', chat, request, kind: reply.how ?? reply.kind, finished, words });
-    if (call) yield { type: 'tool-call', id: `call_${++this.#calls}`, name: call[0], input: call[1] };
+    for (const [name, input] of calls) yield { type: 'tool-call', id: `call_${++this.#calls}`, name, input };
     if (finished) yield { type: 'finish', reason };
     else if (reply.how === 'stall') await never;
     else if (reply.how === 'too-long') throw injected('the request is too long', { objection: 'too-long' });
@@ -87,15 +91,25 @@ export class Model {
   }
 
   #compose({ kind, target, place, seconds, prose, lasts, background, sleeps }, chat, word, words) {
-    const calling = (...call) => ({ call, text: prose && word('locus') });
+    const calling = (name, input, ...more) => ({
+      calls: [[name, input], ...more],
+      text: prose && word('locus'),
+    });
     switch (kind) {
       case 'say':
         return { text: word('locus') };
+      case 'say-more':
+        return { text: `${word('locus')} ${word('locus')} ${word('locus')}` };
+      case 'publish-and-work':
+        return calling('channel_publish', { channelId: target, content: word(target, 'tool') }, [
+          'work',
+          { token: word('nowhere', 'tool'), lasts },
+        ]);
       case 'say-to':
         return { text: `${word('locus')}\n>>>${target} ${word(target)}` };
       case 'skip': {
         const input = seconds ? { wake_in_seconds: seconds, reason: word('locus', 'self-wake') } : {};
-        return { text: word('nowhere'), call: ['skip_reply', input] };
+        return { text: word('nowhere'), calls: [['skip_reply', input]] };
       }
       case 'work':
         return calling('work', { token: word('nowhere', 'tool'), lasts });

@@ -63,6 +63,8 @@ const action = weighted(
 /** What the model does with a request. When these run out, it says something at once. */
 const reply = weighted(
   [4, kind('say')],
+  [1, kind('say-more')],
+  [1, kind('publish-and-work', { target, lasts: delay, prose: rarely(2) })],
   [2, kind('say-to', { target })],
   [2, kind('skip', { seconds: fc.option(seconds, { freq: 2 }) })],
   [4, kind('work', { lasts: delay, prose: rarely(2) })],
@@ -95,6 +97,7 @@ const plan = (replies: typeof reply) =>
     ambient: one('defer', 'always', 'debounce'),
     echo: rarely(3),
     honoursKey: rarely(3),
+    lastCheck: rarely(4),
     /** Unloads each idle conversation, and has one request in flight at a time. */
     cramped: rarely(3),
     /** Seeds how long each call of the store takes. With 0, no time at all. */

@@ -139,8 +139,11 @@ export async function play(plan): Promise<Logged[]> {
   model.behave();
   service.behave();
   await comeToRest(async () => {
-    const chatter = entries('sent').filter(({ ambient }) => ambient && plan.ambient === 'defer');
-    for (const place of new Set(chatter.map(({ place }) => place))) service.message({ place });
+    // What wakes nobody, or had its turn aborted, is shown only by a later turn.
+    const unshown = entries('sent').filter(
+      ({ ambient }) => (ambient && plan.ambient === 'defer') || entries('aborting').length > 0,
+    );
+    for (const place of new Set(unshown.map(({ place }) => place))) service.message({ place });
   });
   await comeToRest(async () => {
     const { framework } = host.life;

@@ -2,7 +2,7 @@ import { tool } from 'earshot';
 import { injected, never, type Stage } from './stage.js';
 
 const CHANNELS = {
-  chat: [{ id: 'general' }, { id: 'random' }, { id: 'dm', private: true }],
+  chat: [{ id: 'general' }, { id: 'random', maxLength: 8 }, { id: 'dm', private: true }],
   other: [{ id: 'general' }, { id: 'whisper' }],
 };
 
