@@ -51,7 +51,7 @@ const INVARIANTS = {
 
   *'every waking message gets a turn or an answer'(history: History) {
     const { plan, messages, agents, carrying, restAt, requests, words, turns, all, branched } = history;
-    for (const { n, token, place, ambient, next, deletes } of messages) {
+    for (const { n, token, place, ambient, replaces, next, deletes } of messages) {
       if (next || deletes || n > restAt || (ambient && plan.ambient === 'defer')) continue;
       for (const agent of agents) {
         const seen = carrying(agent, token).filter((request) => request.n < restAt);
@@ -69,8 +69,11 @@ const INVARIANTS = {
         const cramped = all('response').some(
           ({ kind, chat }) => kind === 'too-long' && chat === seen[0]?.chat,
         );
+        // An edit that takes the place of an unread message takes its turn too.
+        const takes = (turn) =>
+          turn.n > n || (replaces && !turn.requests.some(({ carries }) => carries.includes(replaces)));
         const hadTurn = (cramped ? read : heard).some(
-          ({ turn }) => turn.place === place && turn.n > n && turn.outcome !== 'failed',
+          ({ turn }) => turn.place === place && takes(turn) && turn.outcome !== 'failed',
         );
         const answered = words.some(
           (word) =>
@@ -137,6 +140,12 @@ const INVARIANTS = {
         )
           yield `turn ${n} started for ${token}, which ${word.token} answered`;
       }
+    }
+    for (const { n, chat, reason, resumed } of turns) {
+      const name = !resumed && /^the schedule "(t\d+)"/.exec(reason)?.[1];
+      const heard = name && carrying(chat.split(' ')[0], `<${name}>`).find(({ storedAt }) => storedAt < n);
+      if (heard && !branched(chat, heard.n, n) && !refused(chat, heard.n, n))
+        yield `turn ${n} started for the reminder <${name}>, which was heard`;
     }
     const answers = new Map();
     for (const { token, text } of all('answer')) {

@@ -1,7 +1,7 @@
 import { MembraneError, memoryStore } from 'earshot';
 import { Latch } from 'earshot/testing';
 import { expect, test } from 'vitest';
-import { publish, world } from '../harness.js';
+import { call, publish, world } from '../harness.js';
 
 /** A store whose calls come back through `after`, which may hold their results up or throw in their place. */
 const storeWith = (after) =>
@@ -105,4 +105,19 @@ test('a turn in a channel is warned off an ask that a failed commit cut', async 
   await w.clock.advance(1000);
 
   expect(w.requests[1].addedText).toContain('That caller has gone');
+});
+
+test('a turn says where its text goes when its message was placed as one from another room', async () => {
+  const next = new Latch();
+  const w = await world([call('work'), { hold: next }, 'Here.']);
+  await w.say('general', 'One.');
+  await w.work.reached;
+  await w.say('random', 'Two.');
+  w.work.release();
+  await next.reached;
+  await w.framework.abort('helper');
+  await w.idle();
+
+  expect(w.requests[1].text).toMatch(/another room.*\n\| Two\.$/);
+  expect(w.requests[2].text).toMatch(/goes to #random\.$/);
 });

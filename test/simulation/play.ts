@@ -1,4 +1,3 @@
-import { setTimeout as realDelay } from 'node:timers/promises';
 import { MAIN_CONVERSATION } from 'earshot';
 import { AGENTS, Host, isInjected } from './host.js';
 import type { Logged } from './log.js';
@@ -27,7 +26,7 @@ export async function play(plan): Promise<Logged[]> {
   const waiting = new Set<{ what: string; life: Host['life'] }>();
   const entries = (is) => stage.log.filter((entry) => entry.is === is);
   if (plan.replies.some(({ reply }) => reply.kind === 'script'))
-    stage.threads = () => Promise.race([host.life.framework?.runUntilIdle(), realDelay(100)]);
+    stage.threads = () => host.life.framework?.runUntilIdle();
 
   /** A call of the host's. It has to settle, unless its process dies first. */
   async function call(what: string, work) {

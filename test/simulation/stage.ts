@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as breathe, setTimeout as realDelay } from 'node:timers/promises';
 import type { Entry, Logged } from './log.js';
 
 const START = Date.parse('2027-01-04T09:00:00Z');
@@ -11,7 +11,7 @@ export const injected = (what: string, marks = {}) => Object.assign(new Error(`i
 /** What outlasts every crash: the time, the log and the supply of tokens. */
 export class Stage {
   readonly log: Logged[] = [];
-  /** Waits for work that goes on outside the event loop. */
+  /** Present in a run with scripts. Resolves once the runtime is idle, its threads too. */
   threads: (() => Promise<unknown>) | undefined;
   #timers: { at: number; run(): void }[] = [];
   #elapsed = 0;
@@ -48,12 +48,24 @@ export class Stage {
       // The runtime yields to the event loop now and then, which takes it one round.
       await breathe();
       await breathe();
-      await this.threads?.();
+      if (this.threads) await this.#waitForThreads();
       const timer = this.#timers.shift();
       if (!timer) return true;
       this.#elapsed = timer.at;
       timer.run();
     }
     return false;
+  }
+
+  /** The runtime may be waiting for this clock instead, so the wait is bounded, and such a run may not replay exactly. */
+  async #waitForThreads(): Promise<void> {
+    const [next] = this.#timers;
+    const running = process.getActiveResourcesInfo().includes('MessagePort');
+    if (next && (next.at === this.#elapsed || !running)) return;
+    const patience = !next ? 5000 : next.at - this.#elapsed > 10_000 ? 400 : 10;
+    const over = new AbortController();
+    await Promise.race([this.threads(), realDelay(patience, undefined, { signal: over.signal })]);
+    over.abort();
+    await breathe();
   }
 }
