@@ -75,7 +75,7 @@ test('a message that a shrunken window left out gets a turn of its own', async (
   await Promise.all(names.map((name) => w.say('general', `The ${name}.${' blah'.repeat(200)}`)));
   await w.idle();
 
-  const answered = w.requests.slice(1);
+  const answered = w.requests.slice(1).filter(({ purpose }) => purpose === 'turn');
   expect(answered[0].text).not.toContain('The first.');
   for (const name of names) expect(answered.some(({ text }) => text.includes(`The ${name}.`))).toBe(true);
 });
