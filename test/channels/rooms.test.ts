@@ -1,7 +1,7 @@
 import { memoryStore } from 'earshot';
 import { MockChannelServer } from 'earshot/testing';
 import { describe, expect, test, vi } from 'vitest';
-import { skip, world } from '../harness.js';
+import { call, skip, world } from '../harness.js';
 
 const at = (channelId, threadId) => ({ serverId: 'chat', channelId, ...(threadId && { threadId }) });
 const room = (id, label, more) => ({ id, label, ...more });
@@ -206,4 +206,35 @@ describe('naming a channel in a tool', () => {
     expect((await use(w, 'channel_list', {})).includes('secret')).toBe(can);
     expect((await use(w, 'channel_close', { channelId: 'D1' })).includes('does not show')).toBe(!can);
   });
+});
+
+test('a mute takes the channel of its turn by default, with all its threads', async () => {
+  const w = await world([call('tune_out'), skip()], { agent: { enableTools: ['tune_out'] } });
+  await w.say('general', 'Leave.', { threadId: 't1' }).then(w.idle);
+  await w.say('general', 'Hello?').then(w.idle);
+
+  expect([w.requests[1].results[0].isError, w.outcomes()]).toEqual([false, ['silent']]);
+});
+
+test("a public channel's own conversation can post to other channels", async () => {
+  const w = await world(['>>>#random Hi.'], { agent: { scope: 'channel' } });
+  await w.say('general', 'Go.').then(w.idle);
+
+  expect(w.posts()).toEqual(['random: Hi.']);
+});
+
+test.each([
+  ['channel_open', 'opened'],
+  ['channel_close', 'closed'],
+])('a server that fails to repeat a %s is reported, and is told of no other channel', async (name, verb) => {
+  const channels = ['general', room('random', 'random', { open: name === 'channel_close' })];
+  const w = await world([], { agent: { enableTools: [name] }, channels });
+  await w.framework.executeToolCall('helper', name, { channelId: '#random' });
+  w.chat.setOpen = vi.fn().mockRejectedValue(new Error('banned'));
+  await w.restart().then(w.settle);
+
+  expect(w.chat.setOpen.mock.calls).toEqual([['random', name === 'channel_open']]);
+  expect(w.events('error')).toMatchObject([
+    { error: { code: 'server-failed', message: expect.stringContaining(`#random was not ${verb} again`) } },
+  ]);
 });
