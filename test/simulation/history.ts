@@ -1,5 +1,5 @@
-import { AGENTS } from './host.js';
 import { type Logged, tokensIn } from './log.js';
+import { AGENTS } from './plan.js';
 
 /** A message that was cut to fit is still known by its author's name. */
 function tokensOf(text: string): string[] {
@@ -8,7 +8,7 @@ function tokensOf(text: string): string[] {
   return name ? [`<${name}>`] : tokens;
 }
 
-/** The log, sorted into turns, requests and words. It holds no judgement. */
+/** The log, sorted into turns, requests and words. */
 export function historyOf(plan, log: readonly Logged[]) {
   const byKind = new Map();
   const turns = new Map();
@@ -108,9 +108,10 @@ export function historyOf(plan, log: readonly Logged[]) {
         return start.n > from || ends.length < starts.length;
       }),
 
-    /** Whether the provider refused a request between two entries, which can lead to another branch. */
-    refused: (chat, from, to) =>
-      all('response').some(
+    /** Whether neither the host nor a refusal by the provider can have led to another branch between two entries. */
+    sameBranch: (chat, from, to) =>
+      !history.branched(chat, from, to) &&
+      !all('response').some(
         (each) => each.chat === chat && each.kind === 'refuse' && from < each.n && each.n < to,
       ),
   };

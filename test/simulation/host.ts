@@ -1,10 +1,9 @@
 import { AgentFramework, memoryStore } from 'earshot';
 import { pino } from 'pino';
 import type { Model } from './model.js';
+import { AGENTS } from './plan.js';
 import { placeOf, type Service } from './service.js';
 import { injected, never, type Stage } from './stage.js';
-
-export const AGENTS = ['helper', 'scribe'];
 
 const READS = ['claim', 'entries', 'lookup', 'due', 'unread', 'locate', 'rows'];
 

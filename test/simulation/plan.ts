@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 
+export const AGENTS = ['helper', 'scribe'];
+
 /** Two servers have a channel with one id. `dm` is registered as private, and `whisper` is only tagged so. */
 export const PLACES = [
   'chat:general',

@@ -1,7 +1,8 @@
 import { MAIN_CONVERSATION } from 'earshot';
-import { AGENTS, Host, isInjected } from './host.js';
+import { Host, isInjected } from './host.js';
 import type { Logged } from './log.js';
 import { Model } from './model.js';
+import { AGENTS } from './plan.js';
 import { Service } from './service.js';
 import { Stage } from './stage.js';
 
