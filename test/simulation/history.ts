@@ -1,5 +1,5 @@
-import { AGENTS } from './host.js';
 import { type Logged, tokensIn } from './log.js';
+import { AGENTS } from './plan.js';
 
 /** A message that was cut to fit is still known by its author's name. */
 function tokensOf(text: string): string[] {
@@ -8,7 +8,7 @@ function tokensOf(text: string): string[] {
   return name ? [`<${name}>`] : tokens;
 }
 
-/** The log, sorted into turns, requests and words. It holds no judgement. */
+/** The log, sorted into turns, requests and words. */
 export function historyOf(plan, log: readonly Logged[]) {
   const byKind = new Map();
   const turns = new Map();
@@ -37,6 +37,7 @@ export function historyOf(plan, log: readonly Logged[]) {
         turn,
         previous: latest.get(chat),
         heard,
+        moved: /^\[(earlier history|summary)/.test(heard[0]),
         carries: heard.flatMap(tokensOf),
       };
       turn?.requests.push(request);
@@ -70,6 +71,28 @@ export function historyOf(plan, log: readonly Logged[]) {
     carrying: (agent, token) =>
       history.requests.filter((each) => each.agent === agent && each.carries.includes(token)),
 
+    /** Whether an agent was told that chatter did not fit. */
+    leftOut: (agent) =>
+      history.requests.some(
+        ({ agent: whose, heard, previous, moved }) =>
+          whose === agent &&
+          (heard.join().includes('[left out]') || (moved && previous?.response?.kind === 'too-long')),
+      ),
+
+    /** Whether the host undid a turn that had placed its messages, but had broken off before it showed them. */
+    undoneUnshown: (agent, since) =>
+      history.turns.some(
+        (turn) =>
+          turn.chat.startsWith(agent) &&
+          !(turn.endedAt < since) &&
+          !['spoke', 'silent', 'refused'].includes(turn.outcome) &&
+          history.branched(turn.chat, turn.n, Infinity, ['undo', 'switch']),
+      ),
+
+    /** Whether the host ended a turn, which spends its wakes even if it had not come to a request. */
+    aborted: ({ chat, outcome = 'aborted', endedAt }) =>
+      outcome === 'aborted' && all('aborting').some((abort) => abort.chat === chat && !(abort.n > endedAt)),
+
     /** The request that words are credited with having read. */
     readingOf: ({ request, by }) =>
       by === 'prose' && configOf(request.chat).proseDelivery === 'turn-end'
@@ -85,9 +108,10 @@ export function historyOf(plan, log: readonly Logged[]) {
         return start.n > from || ends.length < starts.length;
       }),
 
-    /** Whether the provider refused a request between two entries, which can lead to another branch. */
-    refused: (chat, from, to) =>
-      all('response').some(
+    /** Whether neither the host nor a refusal by the provider can have led to another branch between two entries. */
+    sameBranch: (chat, from, to) =>
+      !history.branched(chat, from, to) &&
+      !all('response').some(
         (each) => each.chat === chat && each.kind === 'refuse' && from < each.n && each.n < to,
       ),
   };

@@ -1,10 +1,9 @@
 import { AgentFramework, memoryStore } from 'earshot';
 import { pino } from 'pino';
 import type { Model } from './model.js';
+import { AGENTS } from './plan.js';
 import { placeOf, type Service } from './service.js';
 import { injected, never, type Stage } from './stage.js';
-
-export const AGENTS = ['helper', 'scribe'];
 
 const READS = ['claim', 'entries', 'lookup', 'due', 'unread', 'locate', 'rows'];
 
@@ -78,7 +77,7 @@ export class Host {
   }
 
   #options(life) {
-    const { agents, ambient, cramped } = this.#plan;
+    const { agents, ambient, cramped, lastCheck } = this.#plan;
     const stage = this.#stage;
     const behavior = ambient === 'debounce' ? { debounce: 1000 } : ambient;
     const summarize = async (request, summaries) => {
@@ -90,6 +89,7 @@ export class Host {
     };
     return {
       logger,
+      beforePublish: lastCheck ? () => stage.wait({ ticks: 30 }) : undefined,
       store: this.#storeFor(life),
       clock: {
         now: () => stage.now(),

@@ -1,8 +1,8 @@
-import { setTimeout as realDelay } from 'node:timers/promises';
 import { MAIN_CONVERSATION } from 'earshot';
-import { AGENTS, Host, isInjected } from './host.js';
+import { Host, isInjected } from './host.js';
 import type { Logged } from './log.js';
 import { Model } from './model.js';
+import { AGENTS } from './plan.js';
 import { Service } from './service.js';
 import { Stage } from './stage.js';
 
@@ -27,7 +27,7 @@ export async function play(plan): Promise<Logged[]> {
   const waiting = new Set<{ what: string; life: Host['life'] }>();
   const entries = (is) => stage.log.filter((entry) => entry.is === is);
   if (plan.replies.some(({ reply }) => reply.kind === 'script'))
-    stage.threads = () => Promise.race([host.life.framework?.runUntilIdle(), realDelay(100)]);
+    stage.threads = () => host.life.framework?.runUntilIdle();
 
   /** A call of the host's. It has to settle, unless its process dies first. */
   async function call(what: string, work) {
@@ -139,8 +139,11 @@ export async function play(plan): Promise<Logged[]> {
   model.behave();
   service.behave();
   await comeToRest(async () => {
-    const chatter = entries('sent').filter(({ ambient }) => ambient && plan.ambient === 'defer');
-    for (const place of new Set(chatter.map(({ place }) => place))) service.message({ place });
+    // What wakes nobody, or had its turn aborted, is shown only by a later turn.
+    const unshown = entries('sent').filter(
+      ({ ambient }) => (ambient && plan.ambient === 'defer') || entries('aborting').length > 0,
+    );
+    for (const place of new Set(unshown.map(({ place }) => place))) service.message({ place });
   });
   await comeToRest(async () => {
     const { framework } = host.life;
