@@ -305,3 +305,65 @@ describe('timers', () => {
     expect([w.requests.length, w.clock.pending]).toEqual([1, 0]);
   });
 });
+
+test('each change of branch has a name of its own, and tells the host that the context changed', async () => {
+  const w = await world(['Hi.']);
+  await w.ask('Hello?');
+  const fork = async () => (await w.framework.branches.fork('helper')).name;
+
+  expect([await fork(), await fork()]).toEqual(['~1', '~2']);
+  expect(w.events('context:changed')).toMatchObject([{ reason: 'branch' }, { reason: 'branch' }]);
+});
+
+test('forks at the newest row, one after another, store no more as they go on', async () => {
+  const w = await world([], { fallback: 'Hi.' });
+  const sizes = new Set();
+  for (let round = 0; round < 3; round++) {
+    await w.ask('Hello?');
+    await w.framework.branches.fork('helper', { name: `b${round}` });
+    const [{ value }] = await w.store.entries('helper/~main', ['branch']);
+    sizes.add(JSON.stringify({ ...value, parent: undefined }).length);
+  }
+
+  expect(sizes.size).toBe(1);
+});
+
+test('an ask that is given up before its turn leaves nothing in the inbox', async () => {
+  const w = await world([call('work'), 'Done.']);
+  const caller = new AbortController();
+  const first = w.ask('First?');
+  await w.work.reached;
+  const second = w.ask('Never mind.', { signal: caller.signal, steer: true }).catch(() => {});
+  await w.settle();
+  caller.abort();
+  w.work.release();
+  await Promise.all([first, second]);
+
+  expect(w.requests[1].text).not.toContain('Never mind.');
+});
+
+test('an ask whose answer the store lost during a stop rejects', async () => {
+  const commit = new Latch();
+  const w = await world([
+    () => {
+      w.beforeCommit = () => commit.wait().then(() => Promise.reject(new Error('disk full')));
+      return 'Hi.';
+    },
+  ]);
+  const asked = w.ask('Hello?').catch((error) => error);
+  await commit.reached;
+  const stopping = w.framework.stop();
+  await w.clock.advance(2000);
+  commit.release();
+  await stopping;
+
+  expect(await asked).toMatchObject(refusal('not-running', /before the answer was stored/));
+});
+
+test('a conversation commits nothing empty', async () => {
+  const w = await world([publish({ content: 'Hi.' }), skip()]);
+  w.beforeCommit = vi.fn();
+  await w.say('general', 'Go.').then(w.idle);
+
+  expect(Math.min(...w.beforeCommit.mock.calls.map(([changes]) => changes.length))).toBeGreaterThan(0);
+});

@@ -17,6 +17,8 @@ test.each([
   ['several spaces between words', 'one   two', 7, ['one', 'two']],
   ['the indentation of the first line', '  one two', 7, ['  one', 'two']],
   ['an indented line after a blank one', 'one\n\n  two', 7, ['one', '  two']],
+  ['a limit of one', 'a 😀', 1, ['a', '\ud83d', '\ude00']],
+  ['indentation that fills a part', 'a\n     b', 3, ['a', 'b']],
   ['a word with no break', 'abcdefg', 3, ['abc', 'def', 'g']],
   ['a letter with more accents than fit', 'e\u0301\u0301\u0301', 2, ['e\u0301', '\u0301\u0301']],
   ['a flag that is cut after a whole pair', '🇸🇪', 2, ['🇸', '🇪']],

@@ -330,3 +330,86 @@ describe('a server', () => {
     ]);
   });
 });
+
+test('a send that is still queued after a crash is waited for by its call, and made once', async () => {
+  const w = await world([publish({ content: 'Hi.' }), skip()]);
+  w.chat.refuseNext({ retryAfterMs: 5000 });
+  await w.say('general', 'Go.').then(w.settle);
+  await w.crash();
+  await w.clock.advance(5000);
+
+  expect([w.posts(), w.requests[1].addedText]).toEqual([
+    ['general: Hi.'],
+    expect.stringContaining('Delivered'),
+  ]);
+});
+
+test('a post that may have landed is not called refused because its repeat was', async () => {
+  const w = await world(['Hi.', skip()], { server: { honoursKey: true } });
+  w.chat.loseNext();
+  w.chat.refuseNext();
+  await go(w);
+
+  expect(await draftsOf(w)).toMatchObject([{ reason: 'unknown' }]);
+});
+
+test('the outcome of a send is known after a crash that came before its call had reported it', async () => {
+  const w = await world([publish({ content: 'Hi.' }), skip()]);
+  w.beforeCommit = (changes) => {
+    if (!changes.some(({ op, kind }) => op === 'delete' && kind === 'outcome')) return;
+    w.beforeCommit = undefined;
+    w.die();
+  };
+  await go(w);
+  await w.crash().then(w.idle);
+
+  expect([w.posts(), w.requests[1].addedText]).toEqual([
+    ['general: Hi.'],
+    expect.stringContaining('Delivered'),
+  ]);
+});
+
+test('a post that is next in line when the host stops is left for the restart', async () => {
+  const w = await world(['One.\n>>>#general Two.']);
+  const slow = w.chat.delayNext();
+  await go(w);
+  const stopping = w.framework.stop();
+  slow.release();
+  await stopping;
+  expect(w.chat.texts()).toEqual(['One.']);
+  await w.restart().then(w.idle);
+
+  expect(w.chat.texts()).toEqual(['One.', 'Two.']);
+});
+
+test('a send that lands late leaves no outcome in the store', async () => {
+  const w = await world([publish({ content: 'Hi.' }), skip()]);
+  const slow = w.chat.delayNext();
+  await go(w);
+  await w.clock.advance(30_000);
+  slow.release();
+  await w.settle();
+
+  expect(await w.store.entries('helper/~main', ['outcome'])).toEqual([]);
+});
+
+test('a server with no channel of that id any more is still asked, and its refusal is kept', async () => {
+  const w = await world([skip({ wake_in_seconds: 5 }), 'Hi.', skip()]);
+  await go(w);
+  const emptied = new MockChannelServer('chat', { channels: [] });
+  await w.restart({ servers: [emptied] });
+  await w.clock.advance(5000);
+
+  expect([emptied.attempts.length, w.events('error')]).toEqual([1, []]);
+  expect(await draftsOf(w)).toMatchObject([{ text: 'Hi.', reason: 'refused' }]);
+});
+
+test('a message whose server has been dropped still gets its turn, and the answer is held', async () => {
+  const w = await world(['Hi.', skip()]);
+  await w.framework.pause('helper');
+  await go(w);
+  await w.restart({ servers: [] });
+  await w.framework.resume('helper').then(w.idle);
+
+  expect([w.events('error'), await draftsOf(w)]).toMatchObject([[], [{ text: 'Hi.' }]]);
+});

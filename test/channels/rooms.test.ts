@@ -238,3 +238,30 @@ test.each([
     { error: { code: 'server-failed', message: expect.stringContaining(`#random was not ${verb} again`) } },
   ]);
 });
+
+test('a private channel can be posted to by its exact name, and a tool with no channel is asked for one', async () => {
+  const w = await world([], { channels: ['general', room('D1', 'ada', { private: true })] });
+  await w.settle();
+  const post = (channelId) =>
+    w.framework.executeToolCall('helper', 'channel_publish', { channelId, content: 'Hi.' });
+  await post('D1');
+
+  expect(w.posts()).toEqual(['D1: Hi.']);
+  expect(JSON.stringify(await post(undefined))).toContain('give a channelId');
+});
+
+test('a channel that is registered while the store is being asked about another is known before its first message', async () => {
+  const w = await world([], { fallback: 'Hi.' });
+  await w.settle();
+  w.chat.register(['one']);
+  w.chat.register(['two']);
+  await w.say('two', 'Hello?').then(w.idle);
+
+  expect(w.requests[0].conversation).toBe('~main');
+});
+
+test("another channel's id cannot capture an address", async () => {
+  const registry = await registryOf(['general', room('chat:general', 'decoy')]);
+
+  expect(registry.match('chat:general')).toEqual([at('general')]);
+});

@@ -1,3 +1,4 @@
+import { MockChannelServer } from 'earshot/testing';
 import { describe, expect, test } from 'vitest';
 import { call, publish, skip, world } from '../harness.js';
 
@@ -219,4 +220,28 @@ test("with turn-end delivery the host's prose and a room's are kept apart", asyn
   await w.framework.push('helper', { eventId: 'e1', content: 'Report.' }).then(w.idle);
 
   expect([w.events('speech')[0].text, w.posts()]).toEqual(['One.\n\nSix.', ['random: Two.\n\nTen.']]);
+});
+
+test.each([
+  ['>>>42 Hi.', '42: Hi.'],
+  ['>>>c42 Hi.', 'c42: Hi.'],
+  ['>> irc:general Hi.', undefined],
+])('with a second server, %j is a marker', async (prose, post) => {
+  const w = await world([prose], { channels: ['general', '42', 'c42'], fallback: skip() });
+  await w.restart({ servers: [w.chat, new MockChannelServer('irc', { channels: [] })] });
+  await w.say('general', 'Go.').then(w.idle);
+
+  expect(w.posts()).toEqual(post ? [post] : []);
+});
+
+test('an ask that is answered only in a room gets no text', async () => {
+  const w = await world(['>>>#random Hi.']);
+
+  expect([await w.ask('Tell them.'), w.outcomes()]).toEqual([{ text: '' }, ['spoke']]);
+});
+
+test('an aside after the answer in a later round leaves nothing unanswered', async () => {
+  const w = await saying([call('channel_list', {}, { text: 'Here.' }), '>>>#random There.']);
+
+  expect(w.events('turn:ended')).toMatchObject([{ unanswered: 0 }]);
 });

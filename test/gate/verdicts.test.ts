@@ -1,5 +1,5 @@
 import { EventGate } from 'earshot';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 
 const DAY = 24 * 60 * 60_000;
 const event = {
@@ -269,4 +269,35 @@ describe('a self-wake', () => {
   test('takes no text for its seconds', () => {
     expect(() => gateWith().gate.armSelfWake('helper', '30')).toThrow(/got 30\. No wake was set/);
   });
+});
+
+test('a policy for a source does not match an event from no server', () => {
+  const { at } = gateWith({ policies: [policy('always', 'it', { source: 'chat' })] });
+
+  expect([at(0).trigger, at(0, { serverId: undefined }).trigger]).toEqual([true, false]);
+});
+
+test('a slot that a longer period gave out does not hold wakes once the period is short', () => {
+  const { gate, at } = gateWith();
+  gate.setOwnPolicy('helper', policy({ rate_limit: { max: 1, perMs: 60_000 } }));
+  expect([at(0), at(0)].at(-1).notBefore).toBe(60_000);
+  gate.setOwnPolicy('helper', policy({ rate_limit: { max: 1, perMs: 1000 } }));
+
+  expect(at(5000).notBefore).toBeUndefined();
+});
+
+test('an agent at its limit can replace a policy, and cannot add one', () => {
+  const { gate } = gateWith({ agentPolicies: { max: 2 } });
+  for (const name of ['a', 'b', 'a']) gate.setOwnPolicy('helper', policy('always', name));
+
+  expect(() => gate.setOwnPolicy('helper', policy('always', 'c'))).toThrow('allows 2 policies');
+});
+
+test('the counts are swept only now and then, so that a message costs the same however many there are', () => {
+  const memory = memoryOf();
+  const walk = vi.spyOn(memory.values, Symbol.iterator);
+  const { at } = gateWith({ policies: [policy({ passive_sample: { every: 2 } })] }, { memory });
+  for (let n = 0; n < 200; n++) at(0, { channelId: `C${n}` });
+
+  expect(walk.mock.calls.length).toBeLessThan(10);
 });

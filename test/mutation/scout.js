@@ -65,8 +65,10 @@ async function firstFailing(test, group) {
 async function sweep(mutants) {
   const left = new Set(mutants);
   const deferred = [];
+  const passed = new Map(mutants.map((mutant) => [mutant, history.of(mutant).passed]));
+  const untried = (test, mutant) => reaches(test, mutant) && !passed.get(mutant).has(test);
   for (const test of tests) {
-    let group = [...left].filter((mutant) => reaches(test, mutant));
+    let group = [...left].filter((mutant) => untried(test, mutant));
     while (group.length > 0 && (await fails(test, group))) {
       const length = await firstFailing(test, group);
       const suspect = group[length - 1];
@@ -76,6 +78,11 @@ async function sweep(mutants) {
       group = group.slice(length);
     }
   }
+  for (const mutant of left)
+    history.note(
+      mutant,
+      tests.filter((test) => untried(test, mutant)),
+    );
   return deferred;
 }
 
