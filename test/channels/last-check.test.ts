@@ -12,7 +12,7 @@ test.each([
     await w.say('general', 'Go.').then(w.idle);
 
     expect(w.events('draft:held')).toMatchObject([
-      { reason: 'refused', detail: expect.stringContaining(why) },
+      { reason: 'withheld', detail: expect.stringContaining(why) },
     ]);
     expect(w.events('error').map(({ error }) => error.message)).toEqual(
       errors.map((says) => expect.stringMatching(says)),

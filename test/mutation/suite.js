@@ -1,12 +1,14 @@
 import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { format } from 'node:util';
 import { compileFunction } from 'node:vm';
 import { buildSync } from 'esbuild';
 import { TEST_FILES } from './settings.js';
 import { isMutantActive } from './trial.js';
+
+/** Packages are found from here, wherever the copy of the source is. */
+const PROJECT = new URL('../../package.json', import.meta.url);
 
 // Vitest's own `expect` and `vi` look for their worker's settings here.
 globalThis.__vitest_worker__ = {
@@ -31,7 +33,7 @@ export function bundle(pattern = TEST_FILES) {
   const { outputFiles } = buildSync({
     stdin: { contents: `module.exports = { ${entries} };`, resolveDir: process.cwd() },
     alias: { earshot: './src/index.ts', 'earshot/testing': './src/testing/index.ts' },
-    define: { 'import.meta.url': JSON.stringify(pathToFileURL(filename)) },
+    define: { 'import.meta.url': JSON.stringify(PROJECT) },
     banner: { js: "'use strict';" },
     supported: { 'dynamic-import': false },
     absWorkingDir: process.cwd(),
@@ -45,7 +47,7 @@ export function bundle(pattern = TEST_FILES) {
   const plain = counting.replace(/stryCov_\w+\("[\d", ]+\)/g, '0');
   const compile = (code) => compileFunction(code, ['module', 'require', 'isMutantActive'], { filename });
   const withoutCoverage = compile(plain);
-  const require = createRequire(new URL('../../package.json', import.meta.url));
+  const require = createRequire(PROJECT);
 
   return ({ coverage = false } = {}) => {
     const suite = new Suite();
