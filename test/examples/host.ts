@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -35,7 +35,9 @@ export async function createHost() {
   await cp(join(root, 'package.json'), join(installed, 'package.json'));
   const { dependencies } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
   for (const name of [...Object.keys(dependencies), '@ai-sdk', '@types', 'tsx']) {
-    await symlink(join(root, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
+    const link = join(folder, 'node_modules', name);
+    await mkdir(dirname(link), { recursive: true });
+    await symlink(join(root, 'node_modules', name), link, 'junction');
   }
 
   const [, example] = /^```(?:js|ts)\r?\n(.*?)^```/ms.exec(await readFile(join(root, 'README.md'), 'utf8'));
