@@ -24,7 +24,8 @@ export function sliceAfter(source: Source, after: Place): { documents: Document[
   let chars = 0;
   for (const [hit, of] of placesAfter(source, after)) {
     const text = searchText(of);
-    chars += text.length;
+    // A hit holds its whole write, with what is not indexed.
+    chars += Math.max(text.length, hit.write?.weight ?? 0);
     if (documents.push({ hit, text }) === SLICE.documents || chars >= SLICE.chars)
       return { documents, full: true };
   }
