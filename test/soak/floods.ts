@@ -132,8 +132,8 @@ export async function hugeResults(folder: string) {
   const it = await host(folder, {
     tools: probe(() => fresh(20 * MB)),
     model(request) {
-      if (request.purpose === 'turn')
-        longest = Math.max(longest, JSON.stringify(request.messages.at(-1)).length);
+      if (request.purpose === 'summary') return says('It probed.');
+      longest = Math.max(longest, JSON.stringify(request.messages.at(-1)).length);
       return calling('probe')(request);
     },
   });
