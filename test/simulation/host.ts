@@ -150,7 +150,7 @@ export class Host {
       (method) =>
       async (...args) => {
         await this.#lag();
-        if (!life.alive) return never;
+        if (!life.alive) return never();
         const fault = this.#faultFor(method);
         if (fault)
           this.#stage.record({
@@ -163,7 +163,7 @@ export class Host {
         life.unconfirmed += commits;
         const result = await this.#store[method](...args);
         await this.#lag();
-        if (!life.alive) return never;
+        if (!life.alive) return never();
         // The events of a commit take some ticks more to get out.
         if (commits) this.#stage.after(0, () => life.unconfirmed--);
         if (fault) throw injected('the store failed');

@@ -50,10 +50,10 @@ export class Model {
   async *stream({ agent, conversation, system, tools, messages }, life) {
     const stage = this.#stage;
     const chat = `${agent} ${conversation}`;
-    if (!life.alive) await never;
+    if (!life.alive) await never();
     if (++this.#requests > MOST_REQUESTS) {
       stage.record({ is: 'restless', what: `there were over ${MOST_REQUESTS} requests` });
-      await never;
+      await never();
     }
     const known = this.#heads.has(tools);
     if (!known) this.#heads.set(tools, JSON.stringify(tools));
@@ -80,12 +80,12 @@ export class Model {
     } = this.#compose(reply, chat, word, words);
     if (text) yield { type: 'text', text };
     await stage.wait(after);
-    if (!life.alive) await never;
+    if (!life.alive) await never();
     const finished = reply.kind !== 'fail';
     stage.record({ is: 'response', chat, request, kind: reply.how ?? reply.kind, finished, words });
     for (const [name, input] of calls) yield { type: 'tool-call', id: `call_${++this.#calls}`, name, input };
     if (finished) yield { type: 'finish', reason };
-    else if (reply.how === 'stall') await never;
+    else if (reply.how === 'stall') await never();
     else if (reply.how === 'too-long') throw injected('the request is too long', { objection: 'too-long' });
     else if (reply.how !== 'no-finish') throw injected('the model failed', { [reply.how]: true });
   }

@@ -43,7 +43,7 @@ export class Service {
         this.#ports.set(id, { port, life });
         for (const subject of this.#subjects) if (subject.serverId === id) void this.#deliver(subject);
       },
-      publish: (post) => (life.alive ? this.#publish({ ...post, serverId: id }) : never),
+      publish: (post) => (life.alive ? this.#publish({ ...post, serverId: id }) : never()),
       render: async ({ notices }) => {
         await this.#stage.wait({ ticks: 40 });
         return notices.at(-1).data;
@@ -135,7 +135,7 @@ export class Service {
     await this.#stage.wait(after);
     if (fate === 'refused') return { delivered: false, reason: 'not here' };
     if (fate === 'busy') return { delivered: false, reason: 'slow down', retryAfterMs: 2000 };
-    if (fate === 'hangs') return never;
+    if (fate === 'hangs') return never();
     if (fate === 'vanishes') throw injected('the connection was lost');
     const messageId = (this.#plan.honoursKey && this.#landed.get(key)) || this.#land(post);
     if (fate === 'lands-unconfirmed') throw injected('the connection was lost');

@@ -3,7 +3,8 @@ import type { Entry, Logged } from './log.js';
 
 const START = Date.parse('2027-01-04T09:00:00Z');
 
-export const never = new Promise<never>(() => {});
+/** A new one each time, since a shared one would keep every dead process in memory. */
+export const never = () => new Promise<never>(() => {});
 
 /** A failure that the simulation caused. Any other that reaches the host is a finding. */
 export const injected = (what: string, marks = {}) => Object.assign(new Error(`injected: ${what}`), marks);
