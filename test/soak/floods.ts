@@ -265,3 +265,68 @@ export const privateConversations = (folder: string) =>
     },
     process.env.SOAK ? {} : { idleConversations: 100 },
   );
+
+/** Calls a tool as the agent until it is refused. Returns how often it was not, and the refusal. */
+async function untilRefused({ framework }, name: string, inputOf: (index: number) => object) {
+  for (const count of range(1000)) {
+    const { isError, content } = await framework.executeToolCall('helper', name, inputOf(count));
+    if (isError) return { count, refusal: content[0].text };
+  }
+  assert.fail(`${name} was never refused`);
+}
+
+export async function schedulesAndApprovals(folder: string) {
+  const input = z.object({ text: z.string() });
+  const tools = [tool({ name: 'pay', description: 'Pays.', input, needsApproval: true, run: () => 'Paid.' })];
+  const it = await host(folder, { tools });
+  const grew = growth();
+  const schedules = await untilRefused(it, 'schedule', (index) => ({
+    action: 'set',
+    name: `s${index}`,
+    message: fresh(4000),
+    every_seconds: 3600,
+  }));
+  const approvals = await untilRefused(it, 'pay', () => ({ text: fresh(100_000) }));
+  assert.deepEqual([schedules.count, approvals.count], [50, 100]);
+  assert.match(schedules.refusal, /limit/);
+  assert.match(approvals.refusal, /waiting/);
+  const grewMb = grew(20);
+  await finish(it);
+  return { grewMb };
+}
+
+export async function requestsInFlight(folder: string) {
+  const count = sized(200, 1000);
+  let inFlight = 0;
+  let most = 0;
+  const it = await host(folder, {
+    async *model() {
+      most = Math.max(most, ++inFlight);
+      await setImmediate();
+      inFlight--;
+      yield* says('Noted.');
+    },
+  });
+  const grew = growth();
+  await Promise.all(
+    range(count).map((index) => it.framework.ask('helper', fresh(1000), { conversation: `user ${index}` })),
+  );
+  assert.deepEqual([most, it.seen.requests], [64, count]);
+  const grewMb = grew(40);
+  await finish(it);
+  return { count, grewMb };
+}
+
+export async function scriptBombs(folder: string) {
+  const it = await host(folder, {
+    agents: [{ name: 'helper', systemPrompt: '', enableTools: ['code_execution'] }],
+  });
+  const run = (code) => it.framework.executeToolCall('helper', 'code_execution', { action: 'run', code });
+  const bomb = 'const kept = []; for (;;) kept.push("x".repeat(1e6) + kept.length, new Array(1e5).fill(0));';
+  for (const { isError, content } of await Promise.all(range(4).map(() => run(bomb)))) {
+    assert.ok(isError);
+    assert.match(content[0].text, /memory/i);
+  }
+  assert.match((await run('return 6 * 7')).content[0].text, /42/);
+  await finish(it);
+}

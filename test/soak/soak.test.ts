@@ -21,6 +21,9 @@ describe.concurrent(`in a heap of ${HEAP_MB} MB`, { timeout }, () => {
     ['drafts cost no memory', 'drafts'],
     ['answered threads cost no memory', 'threads'],
     ['idle conversations leave memory', 'privateConversations'],
+    ['schedules and approvals stop at their limits', 'schedulesAndApprovals'],
+    ['a crowd of conversations has 64 requests in flight', 'requestsInFlight'],
+    ['scripts that eat memory end alone', 'scriptBombs'],
   ])('%s', async ([, trial, moreMb = 0]) => {
     // The checks are in the child, which fails with the first that does not hold.
     const { figures, stderr } = await run(trial, [
