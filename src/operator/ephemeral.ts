@@ -52,7 +52,7 @@ export async function runEphemeral(
   if (brake) throw brake.refusal();
   const allowed = anyGlob(allowedTools);
   const tools = parts.toolbox
-    .offeredTo(conversation)
+    .preview(conversation)
     .filter(({ name }) => allowed(name) && parts.toolbox.find(conversation, name)?.lendable)
     .map(
       (definition): Tool => ({

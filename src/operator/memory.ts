@@ -49,6 +49,6 @@ export async function compactNow(
       `Agent "${conversation.agent.name}" has compaction: false, so nothing was summarised.`,
     );
   }
-  const load = () => parts.prompts.preview(conversation, parts.toolbox.offeredTo(conversation));
+  const load = () => parts.prompts.preview(conversation, parts.toolbox.preview(conversation));
   return parts.compactor.compactNow(conversation, async () => (await load()).window);
 }

@@ -53,7 +53,7 @@ export function codeExecution(scripts: Scripts, outbox: Outbox, toolbox: () => T
     }
 
     const tools = toolbox()
-      .offeredTo(conversation)
+      .preview(conversation)
       .map(({ name }) => name);
     const record = scripts.start(
       conversation,

@@ -51,12 +51,15 @@ export class Toolbox {
   offeredTo(conversation: Conversation): readonly ToolDefinition[] {
     let offer = this.#offers.get(conversation);
     if (!offer) {
-      offer = [...this.#tools.keys()]
-        .sort()
-        .flatMap((name) => this.find(conversation, name)?.definition ?? []);
+      offer = this.preview(conversation);
       this.#offers.set(conversation, offer);
     }
     return offer;
+  }
+
+  /** The same, not kept. A host can ask during the start, while every channel still counts as private. */
+  preview(conversation: Conversation): readonly ToolDefinition[] {
+    return [...this.#tools.keys()].sort().flatMap((name) => this.find(conversation, name)?.definition ?? []);
   }
 
   /** The tool, if this conversation may call it. */

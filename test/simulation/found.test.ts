@@ -121,3 +121,23 @@ test('a turn says where its text goes when its message was placed as one from an
   expect(w.requests[1].text).toMatch(/another room.*\n\| Two\.$/);
   expect(w.requests[2].text).toMatch(/goes to #random\.$/);
 });
+
+test("a compaction during the start leaves a public channel's conversation its tools", async () => {
+  let slow: Latch | undefined;
+  const store = storeWith((method, _, kind) => method === 'lookup' && kind === 'private' && slow?.wait());
+  const compaction = { summarize: async () => 'People talked.' };
+  const agent = { scope: 'channel', enableTools: ['gate_status'], compaction };
+  const w = await world(['One.', 'Two.'], { store, agent });
+  await w.say('general', 'Hi.');
+  await w.idle();
+  slow = new Latch();
+  const starting = w.crash();
+  await slow.reached;
+  await w.framework.compact('helper', w.requests[0].conversation);
+  slow.release();
+  await starting;
+  await w.say('general', 'Again.');
+  await w.idle();
+
+  expect(w.requests[1].tools).toEqual(w.requests[0].tools);
+});
