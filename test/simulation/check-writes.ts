@@ -15,9 +15,11 @@ export function* lostMessages(history: History) {
 }
 
 /** A reminder counts once the model has been told that it is set. */
-export function* lostReminders({ words, carrying }: History) {
+export function* lostReminders({ words, turns, carrying, aborted }: History) {
   for (const { token, by, request } of words) {
     if (by !== 'schedule' || !request.storedAt || carrying(request.agent, token).length > 0) continue;
+    // The host may abort the reminder's own turn before it comes to a request.
+    if (turns.some((turn) => isFor(turn, token) && aborted(turn))) continue;
     const results = request.turn.requests
       .find(({ n }) => n > request.n)
       ?.messages.findLast(({ role }) => role === 'tool');
