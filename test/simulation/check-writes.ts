@@ -15,10 +15,11 @@ export function* lostMessages(history: History) {
 }
 
 /** A reminder counts once the model has been told that it is set. */
-export function* lostReminders({ words, turns, carrying, aborted }: History) {
+export function* lostReminders({ words, turns, carrying, aborted, undoneUnshown }: History) {
   for (const { token, by, request } of words) {
     if (by !== 'schedule' || !request.storedAt || carrying(request.agent, token).length > 0) continue;
-    // The host may abort the reminder's own turn before it comes to a request.
+    // The host may abort or undo the turn that placed it, before that comes to a request.
+    if (undoneUnshown(request.agent, request.n)) continue;
     if (turns.some((turn) => isFor(turn, token) && aborted(turn))) continue;
     const results = request.turn.requests
       .find(({ n }) => n > request.n)
