@@ -10,8 +10,10 @@ const SIZES = [0, 1000, 100_000];
 const ROUNDS = 25;
 const TURNS_PER_SAMPLE = 20;
 const WARM_UP_TURNS = 4;
+/** SQLite checkpoints every few dozen turns. A history built anew would meet that at the same turn each time. */
+const PHASES = 50;
 /** The most that a sample adds to a history. */
-const ROWS_PER_SAMPLE = 5 * (TURNS_PER_SAMPLE + WARM_UP_TURNS);
+const ROWS_PER_SAMPLE = 5 * (TURNS_PER_SAMPLE + WARM_UP_TURNS + PHASES);
 const DRIFT = 0.1;
 const TARGET = 1.5;
 
@@ -20,6 +22,7 @@ class History {
   /** The most rows that a timed turn has seen. */
   longest = 0;
   #rig: TurnRig | undefined;
+  #samples = 0;
 
   constructor(
     readonly size: number,
@@ -29,7 +32,7 @@ class History {
   async sample(through: Interface): Promise<number> {
     const rig = await this.#ready();
     // A history just built is in the processor's caches. These turns give a kept one the same start.
-    if (this.size > 0) await time(WARM_UP_TURNS, rig[through]);
+    if (this.size > 0) await time(WARM_UP_TURNS + ((2 * this.#samples++) % PHASES), rig[through]);
     const before = rig.replies;
     const micros = await time(TURNS_PER_SAMPLE, rig[through]);
     assert.equal(rig.replies - before, TURNS_PER_SAMPLE, `A turn through ${through} gave no reply.`);
