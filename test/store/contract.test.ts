@@ -236,6 +236,33 @@ describe.each(Object.entries(stores))('the %s store', (_, create) => {
     expect(await observe(store, ['s'], ['x', 'y', 'z', 'new'])).toStrictEqual(before);
   });
 
+  it('reads only the rows of the scope, whatever the bounds', async () => {
+    const scopes = ['r', 's', 't'];
+    const store = await storeWith(
+      ...scopes.map((scope) => ({ ...append(1, { kind: 'notice', text: scope }), scope })),
+    );
+    for (const [from, to] of [
+      [0, Infinity],
+      [0, Number.MAX_SAFE_INTEGER],
+      [1, 2 ** 32 + 1],
+    ])
+      expect(await store.rows('s', from, to)).toMatchObject([{ text: 's' }]);
+    expect(await store.rows('s', 2 ** 32, 2 ** 32 + 1)).toEqual([]);
+  });
+
+  it('keeps entries in order across a failed first commit and a restart', async () => {
+    const store = await opened(create());
+    const long = (key) => put(key, key.repeat(2000));
+    await expect(store.commit([long('x'), append(0)])).rejects.toThrow(/next row/);
+    await store.commit([long('c'), long('b')]);
+    await store.close();
+    await store.open();
+    await store.commit([long('a')]);
+    expect(await store.entries('s', ['k'])).toEqual(
+      [...'cba'].map((key) => ({ kind: 'k', key, value: key.repeat(2000) })),
+    );
+  });
+
   it('keeps names with NUL or lone surrogates whole and distinct', async () => {
     const store = await storeWith();
     const writes = AWKWARD.map((name) => write(name, { lane: name }));
@@ -294,7 +321,10 @@ it('gives the same answers from both stores after any commits', async () => {
       {
         kind,
         key,
-        value: fc.jsonValue({ maxDepth: 1 }).map((value) => JSON.parse(JSON.stringify(value))),
+        value: fc.oneof(
+          fc.jsonValue({ maxDepth: 1 }).map((value) => JSON.parse(JSON.stringify(value))),
+          fc.nat(9).map((digit) => `${digit}`.repeat(2000)),
+        ),
         dueAt: fc.option(fc.nat(6), { nil: undefined }),
       },
       2,

@@ -29,19 +29,18 @@ export const SCHEMA = {
   ) STRICT, WITHOUT ROWID`,
   ranges: 'CREATE INDEX ranges ON left_out (scope, position)',
 
-  // A `write` row is stored without its write, and `seq` points at the body.
-  timeline: `CREATE TABLE timeline (
-    id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, position INTEGER NOT NULL, seq INTEGER, json TEXT NOT NULL
-  ) STRICT`,
-  positions: 'CREATE UNIQUE INDEX positions ON timeline (scope, position)',
+  // `id` is the scope times 2^32, plus the position. A `write` row is stored without its write, which `seq` points at.
+  timeline: 'CREATE TABLE timeline (id INTEGER PRIMARY KEY, seq INTEGER, json TEXT NOT NULL) STRICT',
 
-  // `id` gives the order in which keys were first put.
+  // `id` gives the order in which keys were first put. Where `json` is NULL, `large_values` has it under that `id`.
   entries: `CREATE TABLE entries (
-    id INTEGER PRIMARY KEY, scope INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, due REAL,
-    json TEXT NOT NULL
-  ) STRICT`,
-  keys: 'CREATE UNIQUE INDEX keys ON entries (scope, kind, key)',
+    scope INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, id INTEGER NOT NULL, due REAL, json TEXT,
+    PRIMARY KEY (scope, kind, key)
+  ) STRICT, WITHOUT ROWID`,
   timed: 'CREATE INDEX timed ON entries (due) WHERE due IS NOT NULL',
+  large_values: 'CREATE TABLE large_values (id INTEGER PRIMARY KEY, json TEXT NOT NULL) STRICT',
+  // The highest id that may be in use. Ids are reserved many at a time, so that a commit seldom writes here.
+  counters: 'CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT, WITHOUT ROWID',
 
   // The places that are indexed, with no gaps. In a scope `id` rises with the place, so the last is its cursor.
   documents: `CREATE TABLE documents (

@@ -1,7 +1,7 @@
 import type { Row, Write } from '../../core/records.js';
 import type { UnreadWrite, WritesQuery } from '../../core/store.js';
 import { pageOf } from '../paging.js';
-import type { Run, Statements } from './statements.js';
+import { LAST_POSITION, type Run, type Statements } from './statements.js';
 
 const NO_END = Number.MAX_SAFE_INTEGER;
 
@@ -14,7 +14,11 @@ export class History {
   }
 
   *rows(scope: number, from: number, to: number): Iterable<Row> {
-    for (const [json, write] of this.#sql.rows.iterate(scope, from, to)) {
+    // A position outside these bounds would reach into the rows of another scope.
+    const first = Math.max(from, 1);
+    const last = Math.min(to, LAST_POSITION);
+    if (!(first <= last)) return;
+    for (const [json, write] of this.#sql.rows.iterate(scope, first, scope, last)) {
       const row = JSON.parse(json);
       if (write !== null) row.write = JSON.parse(write);
       yield row;

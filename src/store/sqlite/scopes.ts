@@ -1,5 +1,5 @@
 import type { Database } from 'better-sqlite3';
-import { type Json, preparing } from './statements.js';
+import { type Json, preparing, rowsOf } from './statements.js';
 
 /** The id of a scope that has never had anything. No table has it. */
 const NONE = 0;
@@ -8,27 +8,26 @@ const SWEPT_AT_ONCE = 1000;
 
 function prepare(db: Database) {
   const { change, column } = preparing(db);
-  const someOf = (table: string) => `DELETE FROM ${table} WHERE scope = ? LIMIT ${SWEPT_AT_ONCE}`;
+  const some = `LIMIT ${SWEPT_AT_ONCE}`;
   return {
     id: column<[name: Json], number>('SELECT id FROM scopes WHERE name = ?'),
     add: change<[name: Json]>('INSERT INTO scopes (name) VALUES (?)'),
     setName: change<[name: Json | null, id: number]>('UPDATE scopes SET name = ? WHERE id = ?'),
-    deleteTimed: change<[id: number]>('DELETE FROM entries WHERE scope = ? AND due IS NOT NULL'),
+    untime: change<[id: number]>('UPDATE entries SET due = NULL WHERE scope = ? AND due IS NOT NULL'),
     cleared: column<[], number>('SELECT id FROM scopes WHERE name IS NULL LIMIT 1'),
-    sweepWrites: column<[id: number], number>(
-      `DELETE FROM writes WHERE scope = ? RETURNING seq LIMIT ${SWEPT_AT_ONCE}`,
-    ),
+    sweepWrites: column<[id: number], number>(`DELETE FROM writes WHERE scope = ? RETURNING seq ${some}`),
     /** The last body stays as NULL, so that its `seq` is not used again. */
     deleteBody: change<[seq: number]>(
       'DELETE FROM bodies WHERE seq = ? AND seq < (SELECT max(seq) FROM bodies)',
     ),
     clearBody: change<[seq: number]>('UPDATE bodies SET json = NULL WHERE seq = ?'),
+    sweepEntries: column<[id: number], number>(`DELETE FROM entries WHERE scope = ? RETURNING id ${some}`),
+    deleteLargeValue: change<[entry: number]>('DELETE FROM large_values WHERE id = ?'),
     sweepRest: [
-      someOf('timeline'),
-      someOf('left_out'),
-      someOf('entries'),
-      'DELETE FROM scopes WHERE id = ?',
-    ].map((sql) => change<[id: number]>(sql)),
+      `DELETE FROM timeline WHERE ${rowsOf(':id')} ${some}`,
+      `DELETE FROM left_out WHERE scope = :id ${some}`,
+      'DELETE FROM scopes WHERE id = :id',
+    ].map((sql) => change<[{ id: number }]>(sql)),
   };
 }
 
@@ -45,7 +44,10 @@ export class Scopes {
     this.sweep = db.transaction((id: number) => {
       const seqs = sql.sweepWrites.all(id);
       for (const seq of seqs) if (!sql.deleteBody.run(seq).changes) sql.clearBody.run(seq);
-      if (seqs.length === 0) sql.sweepRest.some((statement) => statement.run(id).changes > 0);
+      if (seqs.length > 0) return;
+      const entries = sql.sweepEntries.all(id);
+      for (const entry of entries) sql.deleteLargeValue.run(entry);
+      if (entries.length === 0) sql.sweepRest.some((statement) => statement.run({ id }).changes > 0);
     });
   }
 
@@ -65,7 +67,7 @@ export class Scopes {
 
   clear(id: number): void {
     this.#sql.setName.run(null, id);
-    this.#sql.deleteTimed.run(id);
+    this.#sql.untime.run(id);
     this.forget();
   }
 

@@ -3,6 +3,15 @@ import type { Database, Statement } from 'better-sqlite3';
 /** A name or a value as it is stored. */
 export type Json = string;
 
+export const json = (value: unknown): Json => JSON.stringify(value);
+
+export const LAST_POSITION = 2 ** 32 - 1;
+
+/** The `id` of a row. It takes more bits than a number has, so SQLite works it out. */
+const rowId = (scope: string, position: string | number) => `((${scope} << 32) | ${position})`;
+
+export const rowsOf = (scope: string) => `id BETWEEN ${rowId(scope, 0)} AND ${rowId(scope, LAST_POSITION)}`;
+
 /** The `seq` above which a lane's backlog is unread. */
 const cursor = (scope: string, lane: string) =>
   `(SELECT coalesce(max(through), 0) FROM left_out WHERE left_out.scope = ${scope} AND left_out.lane = ${lane})`;
@@ -111,39 +120,19 @@ export function prepareStatements(db: Database) {
       SELECT max(id), json_group_array(id) FILTER (WHERE message = :message)
       FROM (SELECT id, message FROM writes WHERE scope = :scope AND id > :after ORDER BY id LIMIT 20000)`),
     hasHistory: column<[{ scope: number }], number>(`
-      SELECT EXISTS (SELECT 1 FROM writes WHERE scope = :scope) OR EXISTS (SELECT 1 FROM timeline WHERE scope = :scope)`),
+      SELECT EXISTS (SELECT 1 FROM writes WHERE scope = :scope) OR EXISTS (SELECT 1 FROM timeline WHERE ${rowsOf(':scope')})`),
 
-    lastPosition: column<[scope: number], number | null>(
-      'SELECT max(position) FROM timeline WHERE scope = ?',
+    lastPosition: column<[scope: number, scope: number], number>(
+      `SELECT id & ${LAST_POSITION} FROM timeline WHERE ${rowsOf('?')} ORDER BY id DESC LIMIT 1`,
     ),
     addRow: change<[scope: number, position: number, seq: number | null, json: Json]>(
-      'INSERT INTO timeline (scope, position, seq, json) VALUES (?, ?, ?, ?)',
+      `INSERT INTO timeline (id, seq, json) VALUES (${rowId('?', '?')}, ?, ?)`,
     ),
     replaceRow: change<[json: Json, scope: number, position: number]>(
-      'UPDATE timeline SET seq = NULL, json = ? WHERE scope = ? AND position = ?',
+      `UPDATE timeline SET seq = NULL, json = ? WHERE id = ${rowId('?', '?')}`,
     ),
-    rows: tuples<[scope: number, from: number, to: number], [row: Json, write: Json | null]>(`
+    rows: tuples<[scope: number, from: number, scope: number, to: number], [row: Json, write: Json | null]>(`
       SELECT timeline.json, bodies.json FROM timeline LEFT JOIN bodies USING (seq)
-      WHERE scope = ? AND position BETWEEN ? AND ? ORDER BY position`),
-
-    put: change<[scope: number, kind: Json, key: Json, due: number | null, value: Json]>(`
-      INSERT INTO entries (scope, kind, key, due, json) VALUES (?, ?, ?, ?, ?)
-      ON CONFLICT (scope, kind, key) DO UPDATE SET due = excluded.due, json = excluded.json`),
-    deleteEntry: change<[scope: number, kind: Json, key: Json]>(
-      'DELETE FROM entries WHERE scope = ? AND kind = ? AND key = ?',
-    ),
-    entries: tuples<[scope: number, kind: Json], [key: Json, value: Json]>(
-      'SELECT key, json FROM entries WHERE scope = ? AND kind = ? ORDER BY id',
-    ),
-    value: column<[scope: number, kind: Json, key: Json], Json>(
-      'SELECT json FROM entries WHERE scope = ? AND kind = ? AND key = ?',
-    ),
-    dueScopes: column<[now: number], Json>(
-      `SELECT name FROM entries INDEXED BY timed CROSS JOIN scopes ON scopes.id = scope
-      WHERE due <= ? ORDER BY due, entries.id`,
-    ),
-    nextDue: column<[now: number], number>(
-      'SELECT due FROM entries INDEXED BY timed WHERE due > ? ORDER BY due LIMIT 1',
-    ),
+      WHERE id BETWEEN ${rowId('?', '?')} AND ${rowId('?', '?')} ORDER BY id`),
   };
 }

@@ -15,24 +15,25 @@ import type {
 import { erasedRow } from '../erased.js';
 import { duplicateWrite, notEmpty, notNext, notUnread } from '../refusals.js';
 import { takeNewest, takeWeight } from '../weight.js';
+import { Entries } from './entries.js';
 import { History } from './history.js';
 import { Scopes } from './scopes.js';
 import { SearchIndex } from './search-index.js';
-import { type Json, prepareStatements, type Statements } from './statements.js';
-
-const json = (value: unknown): Json => JSON.stringify(value);
+import { type Json, json, prepareStatements, type Statements } from './statements.js';
 
 /** The reads and changes of a store, on an open database. */
 export class Tables {
   readonly #commit: (changes: readonly Change[]) => void;
   readonly #sql: Statements;
   readonly #scopes: Scopes;
+  readonly #entries: Entries;
   readonly #history: History;
   readonly #index: SearchIndex;
 
   constructor(db: Database) {
     this.#sql = prepareStatements(db);
     this.#scopes = new Scopes(db);
+    this.#entries = new Entries(db);
     this.#history = new History(this.#sql);
     this.#index = new SearchIndex(db, this.#history);
     this.#commit = db.transaction((changes: readonly Change[]) => {
@@ -45,29 +46,21 @@ export class Tables {
       this.#commit(changes);
     } catch (error) {
       this.#scopes.forget();
+      this.#entries.forget();
       throw error;
     }
   }
 
   entries(scope: string, kinds: readonly string[]): Entry[] {
-    return kinds.flatMap((kind) =>
-      this.#sql.entries
-        .all(this.#scopes.idOf(scope), json(kind))
-        .map(([key, value]) => ({ kind, key: JSON.parse(key), value: JSON.parse(value) })),
-    );
+    return kinds.flatMap((kind) => this.#entries.list(this.#scopes.idOf(scope), kind));
   }
 
   lookup(scope: string, kind: string, keys: readonly string[]): unknown[] {
-    return keys.map((key) => {
-      const value = this.#sql.value.get(this.#scopes.idOf(scope), json(kind), json(key));
-      return value === undefined ? undefined : JSON.parse(value);
-    });
+    return this.#entries.lookup(this.#scopes.idOf(scope), kind, keys);
   }
 
   due(now: number): { scopes: string[]; next?: number } {
-    const scopes = [...new Set(this.#sql.dueScopes.all(now))].map((scope): string => JSON.parse(scope));
-    const next = this.#sql.nextDue.get(now);
-    return next === undefined ? { scopes } : { scopes, next };
+    return this.#entries.due(now);
   }
 
   unread(name: string, query: UnreadQuery): Unread {
@@ -187,10 +180,10 @@ export class Tables {
         this.#scopes.rename(change.from, change.scope);
         break;
       case 'put':
-        sql.put.run(scope, json(change.kind), json(change.key), change.dueAt ?? null, json(change.value));
+        this.#entries.put(scope, change.kind, change.key, change.value, change.dueAt ?? null);
         break;
       case 'delete':
-        sql.deleteEntry.run(scope, json(change.kind), json(change.key));
+        this.#entries.delete(scope, change.kind, change.key);
         break;
     }
   }
@@ -213,7 +206,7 @@ export class Tables {
 
   #append(scope: number, name: string, row: Row): void {
     const sql = this.#sql;
-    const position = (sql.lastPosition.get(scope) ?? 0) + 1;
+    const position = (sql.lastPosition.get(scope, scope) ?? 0) + 1;
     if (row.position !== position) throw notNext(name, row.position, position);
     this.#index.noteAppended(scope, row);
     if (row.kind === 'write') {
