@@ -21,6 +21,8 @@ export interface Caller {
   resolve(answer: Answer): void;
   reject(error: unknown): void;
   onProgress?(progress: Progress): void;
+  /** The feed that it has caught up with. */
+  following?: object;
 }
 
 /** A conversation's API input: who waits for which wake, and the answers kept for repeated ids. */

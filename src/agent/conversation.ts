@@ -214,7 +214,11 @@ export class Conversation {
   }
 
   emit<Name extends keyof ConversationEvents>(name: Name, fields: ConversationEvents[Name]): void {
-    this.runtime.events.emit(name, { ...this.origin, ...fields } as FrameworkEvents[Name]);
+    this.runtime.events.emit(name, {
+      agent: this.agent.name,
+      conversation: this.key,
+      ...fields,
+    } as FrameworkEvents[Name]);
   }
 
   /** Emits an event once what it tells of is durable. */

@@ -9,7 +9,8 @@ export class Inbox {
   readonly #store: Store;
   readonly #wakes: Wakes;
   #staged = false;
-  #free: Promise<void> = Promise.resolve();
+  /** Those who wait for the lock, while somebody has it. */
+  #line: (() => void)[] | undefined;
 
   constructor(journal: Journal, store: Store, wakes: Wakes) {
     this.#journal = journal;
@@ -32,10 +33,18 @@ export class Inbox {
   }
 
   /** Placing a write and replacing it exclude each other. Resolves with the function that unlocks. */
-  lock(): Promise<() => void> {
-    return new Promise((locked) => {
-      this.#free = this.#free.then(() => new Promise((unlock) => locked(unlock)));
-    });
+  async lock(): Promise<() => void> {
+    const line = this.#line;
+    if (line) await new Promise<void>((resume) => line.push(resume));
+    else this.#line = [];
+    let held = true;
+    return () => {
+      if (!held) return;
+      held = false;
+      const next = this.#line?.shift();
+      if (next) next();
+      else this.#line = undefined;
+    };
   }
 
   /** Reads again if this conversation changed its inbox meanwhile, so the answer is safe to place. */

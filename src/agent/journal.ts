@@ -1,5 +1,8 @@
 import type { Change, Fence, Store } from '../core/store.js';
 
+/** A cell changes many times in a turn, and its name then costs no new string. No kind has a line break. */
+const entryName = (kind: string, key: string) => (key === '' ? kind : `${kind}\n${key}`);
+
 /**
  * A conversation's changes on their way to the store. Memory changes first and stages the same change here, so
  * whatever is staged without an `await` in between is committed together. After one failed commit every later
@@ -30,11 +33,11 @@ export class Journal {
   }
 
   put(kind: string, key: string, value: unknown, dueAt?: number): void {
-    this.#entries.set(`${kind} ${key}`, { op: 'put', scope: this.scope, kind, key, value, dueAt });
+    this.#entries.set(entryName(kind, key), { op: 'put', scope: this.scope, kind, key, value, dueAt });
   }
 
   delete(kind: string, key: string): void {
-    this.#entries.set(`${kind} ${key}`, { op: 'delete', scope: this.scope, kind, key });
+    this.#entries.set(entryName(kind, key), { op: 'delete', scope: this.scope, kind, key });
   }
 
   /** Runs `effect` once all that is staged now is durable, and never if it fails. */
@@ -69,7 +72,7 @@ export class Journal {
     const effects = this.#effects;
     for (const entry of this.#entries.values()) changes.push(entry);
     this.#changes = [];
-    this.#entries = new Map();
+    if (this.#entries.size > 0) this.#entries = new Map();
     this.#effects = [];
     this.#queued = false;
     const undoable = this.#undo.length;

@@ -1,5 +1,6 @@
 import type { Locus } from '../core/destination.js';
 import type { ApprovalRequest } from '../core/events.js';
+import { ensure } from '../core/maps.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { Change, Store } from '../core/store.js';
 
@@ -76,7 +77,7 @@ const KINDS: (keyof Kinds)[] = [
  * once, joins a transaction through `flushTo`, and changes back if that transaction fails.
  */
 export class SharedState {
-  readonly #values = new Map<string, Map<string, unknown>>();
+  readonly #values = new Map<string, Map<string, Map<string, unknown>>>();
   #pending: { change: Change; undo(): void }[] = [];
 
   async load(store: Store): Promise<void> {
@@ -130,12 +131,10 @@ export class SharedState {
   }
 
   #table(kind: string, agent: string): Map<string, unknown> {
-    const key = `${kind} ${agent}`;
-    let table = this.#values.get(key);
-    if (!table) {
-      table = new Map();
-      this.#values.set(key, table);
-    }
-    return table;
+    return ensure(
+      ensure(this.#values, kind, () => new Map()),
+      agent,
+      () => new Map(),
+    );
   }
 }

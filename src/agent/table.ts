@@ -56,20 +56,27 @@ export class Table<T> {
 
 /** A single entry, which is `initial` until it is set. */
 export class Cell<T> {
-  readonly #table: Table<T>;
+  readonly #journal: Journal;
+  readonly #kind: string;
   readonly #initial: T;
+  readonly #dueAt: ((value: T) => number) | undefined;
+  #value: T | undefined;
 
-  constructor(stored: Stored, kind: string, initial: T, dueAt?: (value: T) => number) {
-    this.#table = new Table(stored, kind, dueAt);
+  constructor({ journal, entries }: Stored, kind: string, initial: T, dueAt?: (value: T) => number) {
+    this.#journal = journal;
+    this.#kind = kind;
     this.#initial = initial;
+    this.#dueAt = dueAt;
+    this.#value = entries.find((entry) => entry.kind === kind && entry.key === '')?.value as T | undefined;
   }
 
   get value(): T {
-    return this.#table.get('') ?? this.#initial;
+    return this.#value ?? this.#initial;
   }
 
   set(value: T): void {
-    this.#table.set('', value);
+    this.#value = value;
+    this.#journal.put(this.#kind, '', value, this.#dueAt?.(value));
   }
 
   update(changes: Partial<T>): void {
@@ -77,6 +84,8 @@ export class Cell<T> {
   }
 
   reset(): void {
-    this.#table.delete('');
+    if (this.#value === undefined) return;
+    this.#value = undefined;
+    this.#journal.delete(this.#kind, '');
   }
 }

@@ -1,4 +1,5 @@
 import { channelOf, type Destination, destinationKey, type Locus, locusKey } from '../core/destination.js';
+import { ensure } from '../core/maps.js';
 import type { Debounce, Fate, Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
@@ -97,6 +98,11 @@ export class Wakes {
     return this.#table.get(id);
   }
 
+  /** Those of `ids` that are still queued. */
+  among(ids: readonly string[]): Wake[] {
+    return ids.map((id) => this.get(id)).filter((wake) => wake !== undefined);
+  }
+
   values(): IterableIterator<Wake> {
     return this.#table.values();
   }
@@ -186,8 +192,7 @@ export class Wakes {
   #track(wake: Wake, replaced: Wake | undefined): void {
     if (replaced) this.#ungroup(replaced);
     else if (wake.write) this.#unlocated.add(wake.id);
-    for (const group of groupsOf(wake))
-      this.#groups.set(group, (this.#groups.get(group) ?? new Set()).add(wake));
+    for (const group of groupsOf(wake)) ensure(this.#groups, group, () => new Set()).add(wake);
   }
 
   #ungroup(wake: Wake): void {

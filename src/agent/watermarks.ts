@@ -48,19 +48,19 @@ export class Watermarks {
 
   /** Gives out the position of a new row. */
   extend(): number {
-    this.#positions.update({ end: this.end + 1 });
+    this.#positions.set({ ...this.#positions.value, end: this.end + 1 });
     return this.end;
   }
 
   /** Hands the whole timeline to a request of `turn`. */
   consume(turn: string): Reading {
     const { branch, end } = this.#positions.value;
-    this.#positions.update({ consumed: end });
+    this.#positions.set({ ...this.#positions.value, consumed: end });
     return { branch, position: end, turn };
   }
 
   markAnswered(reading: Reading): void {
-    this.#positions.update({ answered: reading.position });
+    this.#positions.set({ ...this.#positions.value, answered: reading.position });
   }
 
   notePublished(destinationKey: string, { branch, position }: Reading): void {

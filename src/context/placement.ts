@@ -48,7 +48,7 @@ export async function placeInbox(
   const { room } = window.style;
   const here = locusKey(turn.locus);
   const starting = turn.rounds === 0;
-  const own = starting ? turn.wakes.flatMap((id) => conversation.wakes.get(id) ?? []) : [];
+  const own = starting ? conversation.wakes.among(turn.wakes) : [];
   const lanes = lanesOf(conversation, turn);
   const ownRows = own
     .map((wake) => conversation.wakes.whereIs(wake))

@@ -12,23 +12,29 @@ export function portable(
   isTaken: (id: string) => boolean,
 ): Block[] {
   const ids = new Set<string>();
-  const stored = content.flatMap((block, index): Block | [] => {
-    if (block.type === 'text')
-      return isBlank(block.text) ? [] : { type: 'text', text: block.text.toWellFormed() };
-    if (block.type === 'reasoning')
-      return isBlank(block.text) && !block.providerData ? [] : (asJson(block) as Block);
-    if (block.type !== 'tool-call') return [];
-    let { id } = block;
-    for (let n = index; typeof id !== 'string' || !PORTABLE_ID.test(id) || ids.has(id) || isTaken(id); n++) {
-      id = `call_${position}_${n}`;
-    }
-    ids.add(id);
-    const name = PORTABLE_NAME.test(block.name) ? String(block.name) : 'unknown_tool';
-    const input = asJson(block.input);
-    const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
-    const call: ToolCallBlock = { type: 'tool-call', id, name, input: isObject ? input : {} };
-    return block.providerData ? { ...call, providerData: block.providerData } : call;
-  });
+  const stored = content
+    .map((block, index): Block | undefined => {
+      if (block.type === 'text')
+        return isBlank(block.text) ? undefined : { type: 'text', text: block.text.toWellFormed() };
+      if (block.type === 'reasoning')
+        return isBlank(block.text) && !block.providerData ? undefined : (asJson(block) as Block);
+      if (block.type !== 'tool-call') return undefined;
+      let { id } = block;
+      for (
+        let n = index;
+        typeof id !== 'string' || !PORTABLE_ID.test(id) || ids.has(id) || isTaken(id);
+        n++
+      ) {
+        id = `call_${position}_${n}`;
+      }
+      ids.add(id);
+      const name = PORTABLE_NAME.test(block.name) ? String(block.name) : 'unknown_tool';
+      const input = asJson(block.input);
+      const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
+      const call: ToolCallBlock = { type: 'tool-call', id, name, input: isObject ? input : {} };
+      return block.providerData ? { ...call, providerData: block.providerData } : call;
+    })
+    .filter((block) => block !== undefined);
   return stored.some((block) => block.type !== 'reasoning') ? stored : [];
 }
 

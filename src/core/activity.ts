@@ -1,3 +1,4 @@
+import { always } from './always.js';
 import { nextTick } from './clock.js';
 
 /** Counts the work under way, so that `runUntilIdle` and `stop` know when there is none. */
@@ -15,13 +16,13 @@ export class Activity {
 
   during<T>(work: Promise<T>): Promise<T> {
     this.begin();
-    return work.finally(() => this.end());
+    return always(work, () => this.end());
   }
 
   /** For counted work that only waits: for a timer, or for other work that counts itself. */
   except<T>(wait: Promise<T>): Promise<T> {
     this.end();
-    return wait.finally(() => this.begin());
+    return always(wait, () => this.begin());
   }
 
   async idle(): Promise<void> {

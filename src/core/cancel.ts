@@ -34,7 +34,7 @@ export class Cancel {
   race<T>(work: Promise<T>): Promise<T | undefined> {
     return new Promise((resolve, reject) => {
       const unlisten = this.on(() => resolve(undefined));
-      work.then(resolve, reject).finally(unlisten);
+      work.then(resolve, reject).then(unlisten);
     });
   }
 }

@@ -37,5 +37,11 @@ export const isBlank = (text: string): boolean => !/\S/.test(text);
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-/** An instant, to the second, as the model sees it. */
-export const timestamp = (at: number): string => `${new Date(at).toISOString().slice(0, -5)}Z`;
+let stamped = { second: Number.NaN, text: '' };
+
+/** An instant, to the second, as the model sees it. Formatting is slow, and most calls are about the same second. */
+export function timestamp(at: number): string {
+  const second = Math.floor(at / 1000);
+  if (second !== stamped.second) stamped = { second, text: `${new Date(at).toISOString().slice(0, -5)}Z` };
+  return stamped.text;
+}

@@ -155,7 +155,7 @@ function waitFor(
   watcher?: Watcher,
 ): Promise<Answer> {
   let onAbort = () => {};
-  return new Promise<Answer>((resolve, reject) => {
+  const answer = new Promise<Answer>((resolve, reject) => {
     const caller: Caller = { resolve, reject, onProgress: watcher?.onProgress };
     const leave = (error: unknown) => {
       reject(error);
@@ -166,5 +166,6 @@ function waitFor(
     signal?.addEventListener('abort', onAbort);
     watcher?.left.on(leave);
     conversation.changed();
-  }).finally(() => signal?.removeEventListener('abort', onAbort));
+  });
+  return signal ? answer.finally(() => signal.removeEventListener('abort', onAbort)) : answer;
 }

@@ -5,6 +5,8 @@ import type { Watcher } from './ask.js';
 
 export type StreamEvent = Progress | ({ type: 'done' } & Answer);
 
+type Step = IteratorResult<StreamEvent, undefined>;
+
 /** An `ask` as an async iterator. The turn never waits for the reader, and leaving early gives the `ask` up. */
 export class AskStream implements AsyncIterableIterator<StreamEvent> {
   readonly #left = new Cancel();
@@ -12,7 +14,8 @@ export class AskStream implements AsyncIterableIterator<StreamEvent> {
   #read = 0;
   #streamed = false;
   #end: { error: unknown } | 'done' | undefined;
-  #waiting: (() => void)[] = [];
+  /** The calls of `next` that wait. There are some only while no event does. */
+  readonly #waiting: ((step: Step | Promise<Step>) => void)[] = [];
 
   constructor(ask: (watcher: Watcher) => Promise<Answer>) {
     ask({ onProgress: (progress) => this.#push(progress), left: this.#left }).then(
@@ -30,45 +33,41 @@ export class AskStream implements AsyncIterableIterator<StreamEvent> {
     return this;
   }
 
-  async next(): Promise<IteratorResult<StreamEvent, undefined>> {
-    for (;;) {
-      const value = this.#events[this.#read];
-      if (value) {
-        this.#read++;
-        return { value, done: false };
-      }
-      const end = this.#end;
-      if (end === 'done') return { value: undefined, done: true };
-      if (end) {
-        this.#end = 'done';
-        throw end.error;
-      }
-      this.#events = [];
-      this.#read = 0;
-      await new Promise<void>((resume) => this.#waiting.push(resume));
+  next(): Promise<Step> {
+    const value = this.#events[this.#read];
+    if (value) {
+      if (++this.#read === this.#events.length) this.#forgetEvents();
+      return Promise.resolve({ value, done: false });
     }
+    const end = this.#end;
+    if (!end) return new Promise((resume) => this.#waiting.push(resume));
+    this.#end = 'done';
+    return end === 'done' ? Promise.resolve({ value: undefined, done: true }) : Promise.reject(end.error);
   }
 
-  async return(): Promise<IteratorResult<StreamEvent, undefined>> {
+  async return(): Promise<Step> {
     if (!this.#end) this.#left.cancel(new EarshotError('aborted', 'The reader of the stream has gone.'));
-    this.#events = [];
+    this.#forgetEvents();
     this.#end = 'done';
-    this.#wake();
+    this.#close('done');
     return { value: undefined, done: true };
   }
 
   #push(event: StreamEvent): void {
     this.#streamed ||= event.type === 'delta';
-    if (!this.#end) this.#events.push(event);
-    this.#wake();
+    if (this.#end) return;
+    const resume = this.#waiting.shift();
+    if (resume) resume({ value: event, done: false });
+    else this.#events.push(event);
   }
 
   #close(end: { error: unknown } | 'done'): void {
     this.#end ??= end;
-    this.#wake();
+    for (const resume of this.#waiting.splice(0)) resume(this.next());
   }
 
-  #wake(): void {
-    if (this.#waiting.length > 0) for (const resume of this.#waiting.splice(0)) resume();
+  #forgetEvents(): void {
+    this.#events = [];
+    this.#read = 0;
   }
 }

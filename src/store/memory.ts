@@ -1,5 +1,6 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { EarshotError } from '../core/errors.js';
+import { ensure } from '../core/maps.js';
 import type { Fate, Row, Write } from '../core/records.js';
 import type {
   Change,
@@ -232,7 +233,7 @@ class MemoryStore implements Store {
   }
 
   #make(name: string): Scope {
-    return this.#scopes.get(name) ?? insert(this.#scopes, name, new Scope(name));
+    return ensure(this.#scopes, name, () => new Scope(name));
   }
 
   #apply(change: Change): void {
@@ -397,7 +398,7 @@ class MemoryStore implements Store {
 
   #changeEntry(scope: Scope, change: Extract<Change, { op: 'put' | 'delete' }>): void {
     const { kind, key } = change;
-    const entries = scope.kinds.get(kind) ?? insert(scope.kinds, kind, new Map<string, StoredEntry>());
+    const entries = ensure(scope.kinds, kind, () => new Map());
     const before = entries.get(key);
     const order = before?.order ?? ++this.#lastOrder;
     const after =
@@ -412,11 +413,6 @@ class MemoryStore implements Store {
     if (to) entries.set(key, to);
     else entries.delete(key);
   }
-}
-
-function insert<V>(map: Map<string, V>, key: string, value: V): V {
-  map.set(key, value);
-  return value;
 }
 
 function enqueue(scope: Scope, stored: StoredWrite): void {

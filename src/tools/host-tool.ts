@@ -86,7 +86,8 @@ async function invoke(
       return cancel.signal;
     },
     callId: call.id,
-    ...call.conversation.origin,
+    agent: call.conversation.agent.name,
+    conversation: call.conversation.key,
     locus: locus && { ...locus },
     askedBy: call.askedBy.map((author) => ({ ...author })),
     context: call.context === undefined ? undefined : structuredClone(call.context),

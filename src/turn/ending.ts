@@ -20,7 +20,7 @@ export function endTurn(turn: Turn, ending: Ending): void {
   const { conversation } = turn;
   turn.parts.speech.finish(conversation, turn.state, ending.kind !== 'done' && ending.kind !== 'limit');
   const { state } = turn;
-  const taken = state.wakes.flatMap((id) => conversation.wakes.get(id) ?? []);
+  const taken = conversation.wakes.among(state.wakes);
   if (ending.kind === 'failed') fail(turn, taken, ending.cause);
   else if (ending.kind === 'braked') leaveForLater(turn, taken, ending.error, 'a turn here that was paused');
   else if ('error' in ending) breakOff(turn, taken, ending.error);
@@ -45,7 +45,10 @@ function finish(turn: Turn, taken: readonly Wake[], kind: 'done' | 'refused' | '
   const { conversation, state } = turn;
   const { wakes, asks } = conversation;
   const answer = (since: number) => {
-    const text = state.said.flatMap(({ text, read }) => (read >= since ? text : [])).join(ROUND_BREAK);
+    const text = state.said
+      .filter(({ read }) => read >= since)
+      .map(({ text }) => text)
+      .join(ROUND_BREAK);
     return kind === 'done' ? { text } : { text, incomplete: kind };
   };
   noteSuccess(conversation);

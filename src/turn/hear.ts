@@ -19,7 +19,12 @@ export async function hear(turn: Turn): Promise<void> {
   }
   showPins(conversation, turn.prompt.window, turn.id);
   const unlock = await conversation.inbox.lock();
-  const placed = await placeInbox(conversation, turn.prompt.window, turn.state).finally(unlock);
+  let placed: Write[];
+  try {
+    placed = await placeInbox(conversation, turn.prompt.window, turn.state);
+  } finally {
+    unlock();
+  }
   const outside = placed.filter(
     (write) => write.source !== 'notice' && write.source !== 'receipt' && !hasTag(write, FROM_SELF),
   );

@@ -1,4 +1,4 @@
-import type { Caller, Progress } from '../agent/asks.js';
+import type { Progress } from '../agent/asks.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Locus } from '../core/destination.js';
 import { isBlank } from '../core/text.js';
@@ -17,10 +17,10 @@ export class ProgressFeed {
   #sent = '';
   #withheld = '';
   #frozen = false;
-  #lineIsBlank = true;
+  /** What was streamed since a delta last needed to know about its line, after one character for all before. */
+  #tail = '';
   /** The answer as of the last round, from which a caller who joins late catches up. */
   #answer: string;
-  readonly #told = new WeakSet<Caller>();
 
   constructor(conversation: Conversation, locus: Locus, said: readonly { text: string }[]) {
     this.#conversation = conversation;
@@ -38,7 +38,7 @@ export class ProgressFeed {
     this.#withheld = '';
     if (clear.includes('>')) {
       // One character stands for the line so far: whether it is blank is all that matters.
-      const line = this.#lineIsBlank ? ' ' : '.';
+      const line = this.#lineIsBlank() ? ' ' : '.';
       const marker = MAYBE_MARKER.exec(line + clear);
       if (marker) {
         const at = Math.max(0, marker.index - 1);
@@ -52,13 +52,13 @@ export class ProgressFeed {
 
   /** Ends a round. `text` is what it turned out to have said to the caller. */
   settle(text: string): void {
-    if (this.#sent && !text.startsWith(this.#sent)) {
+    if (text.slice(0, this.#sent.length) !== this.#sent) {
       this.tell({ type: 'retract', text: this.#lead + this.#sent });
       this.#sent = '';
     }
     if (text.length > this.#sent.length) this.#send(text.slice(this.#sent.length));
     if (text) this.#answer += this.#lead + text;
-    this.#lineIsBlank = true;
+    this.#tail = '';
     this.#sent = '';
     this.#withheld = '';
     this.#frozen = false;
@@ -67,17 +67,25 @@ export class ProgressFeed {
   tell(progress: Progress): void {
     if (this.#askId === undefined) return;
     for (const caller of this.#conversation.asks.callersOf(this.#askId) ?? []) {
-      const missed = !this.#told.has(caller) && this.#answer + (this.#sent && this.#lead + this.#sent);
-      this.#told.add(caller);
-      if (missed) caller.onProgress?.({ type: 'delta', text: missed });
-      caller.onProgress?.(progress);
+      if (!caller.onProgress) continue;
+      if (caller.following !== this) {
+        caller.following = this;
+        const missed = this.#answer + (this.#sent && this.#lead + this.#sent);
+        if (missed) caller.onProgress({ type: 'delta', text: missed });
+      }
+      caller.onProgress(progress);
     }
   }
 
   #send(text: string): void {
     this.tell({ type: 'delta', text: this.#sent ? text : this.#lead + text });
     this.#sent += text;
-    const start = text.lastIndexOf('\n') + 1;
-    this.#lineIsBlank = (start > 0 || this.#lineIsBlank) && isBlank(text.slice(start));
+    this.#tail += text;
+  }
+
+  #lineIsBlank(): boolean {
+    const blank = isBlank(this.#tail.slice(this.#tail.lastIndexOf('\n') + 1));
+    this.#tail = blank ? '' : '.';
+    return blank;
   }
 }

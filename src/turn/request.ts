@@ -1,4 +1,5 @@
 import { brakeOn, Meter } from '../agent/brakes.js';
+import { always } from '../core/always.js';
 import type { Message } from '../core/blocks.js';
 import { Cancel } from '../core/cancel.js';
 import { after } from '../core/clock.js';
@@ -47,7 +48,8 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
   const cancel = new Cancel();
   const meter = new Meter(agent);
   const request: MembraneRequest = {
-    ...origin,
+    agent: origin.agent,
+    conversation: origin.conversation,
     system: turn.prompt.system,
     messages,
     tools: turn.prompt.tools,
@@ -85,10 +87,11 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
     }
     throw new MembraneError("The model's stream ended before it had finished.", { retryable: true });
   };
-  return new Promise<Response>((resolve, reject) => {
+  const response = new Promise<Response>((resolve, reject) => {
     cancel.on(reject);
     if (!cancel.reason) read(resolve).catch(reject);
-  }).finally(() => {
+  });
+  return always(response, () => {
     stopTimer();
     unlisten();
     // Before the slot goes to the next in line, which must find this request in the budget.

@@ -22,8 +22,8 @@ export class ResponseBuilder {
 
   /** Text that resumes after a call begins a line, so that a marker at its start still counts. */
   onItsLine(event: MembraneEvent): MembraneEvent {
-    const { content, prose } = this.#response;
-    if (event.type !== 'text' || typeof event.text !== 'string') return event;
+    const { content, prose, calls } = this.#response;
+    if (calls.length === 0 || event.type !== 'text' || typeof event.text !== 'string') return event;
     const resumes = content.at(-1)?.type === 'tool-call' && prose !== '' && !prose.endsWith('\n');
     return resumes ? { type: 'text', text: `\n${event.text}` } : event;
   }

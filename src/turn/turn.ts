@@ -49,9 +49,9 @@ export class Turn {
     this.id = id;
     this.locus = locus;
     this.progress = new ProgressFeed(conversation, locus, said);
-    const first = wakes
-      .map((wake) => conversation.wakes.get(wake))
-      .find((wake) => wake?.write?.context !== undefined || wake?.write?.largeContext);
+    const first = conversation.wakes
+      .among(wakes)
+      .find(({ write }) => write?.context !== undefined || write?.largeContext);
     this.context = first?.write?.context;
     this.#contextIn = first?.write?.largeContext && first.id;
   }
