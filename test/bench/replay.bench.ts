@@ -1,19 +1,12 @@
-import { basename, resolve } from 'node:path';
 import { type Benchmark, figure, table } from './frame.js';
 import { replay } from './replay/replay.js';
-import { readTraffic, syntheticTraffic } from './replay/traffic.js';
-
-const SYNTHETIC =
-  'Synthetic traffic, from seed 1. To replay a file: `npm run bench -- replay --traffic FILE`, with one ' +
-  '`{"at", "channelId", "author", "text", "tags"}` per line.';
+import { chooseTraffic } from './replay/traffic.js';
 
 export default {
   title: 'Replay of chat traffic',
   options: ['traffic'],
   async run({ traffic: file }) {
-    // npm runs scripts in the package's folder, and leaves the user's in INIT_CWD.
-    const traffic =
-      file === undefined ? syntheticTraffic(1, 3000) : readTraffic(resolve(process.env.INIT_CWD ?? '', file));
+    const { traffic, source } = chooseTraffic(file);
     const { counts, violations } = await replay(traffic);
     const figures = table([
       ['Measure', 'Result'],
@@ -34,9 +27,6 @@ export default {
       ],
       ['Violations', figure(violations.length)],
     ]);
-    return {
-      output: [file === undefined ? SYNTHETIC : `Traffic from \`${basename(file)}\`.`, figures],
-      violations,
-    };
+    return { output: [source, figures], violations };
   },
 } satisfies Benchmark;

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { seeded } from '../random.js';
 import { Checker } from './checker.js';
 import { LOOK_UP, question, respond } from './script.js';
-import { ADDRESSED, type Line } from './traffic.js';
+import { ADDRESSED, type Line, withPlainRooms } from './traffic.js';
 
 /** The least and the most milliseconds that each takes. */
 const LATENCY = { request: [2000, 6000], tool: [3000, 15_000], post: [100, 500] } as const;
@@ -18,9 +18,7 @@ export async function replay(traffic: readonly Line[], configure = (options: Fra
   const random = seeded(1);
   const wait = ([least, most]: readonly [number, number]) =>
     new Promise<void>((resume) => clock.after(Math.round(least + random() * (most - least)), resume));
-  // A file's channel ids can be any text, so the rooms are named in order of appearance.
-  const channelIds = [...new Set(traffic.map(({ channelId }) => channelId))];
-  const roomOf = (channelId: string) => `room${channelIds.indexOf(channelId) + 1}`;
+  const { lines, rooms } = withPlainRooms(traffic);
   const checker = new Checker();
   let port: ChannelPort | undefined;
   let droppedWakes = 0;
@@ -50,7 +48,7 @@ export async function replay(traffic: readonly Line[], configure = (options: Fra
           id: 'chat',
           start(given) {
             port = given;
-            port.register(channelIds.map(roomOf).map((id) => ({ id, label: id })));
+            port.register(rooms.map((id) => ({ id, label: id })));
           },
           async publish({ channelId, text, key }) {
             checker.posted(`#${channelId}`, text);
@@ -70,12 +68,12 @@ export async function replay(traffic: readonly Line[], configure = (options: Fra
   await framework.start();
 
   const start = clock.now() - (traffic[0]?.at ?? 0);
-  for (const { line, at, channelId, author, text, tags } of traffic) {
+  for (const { line, at, channelId, author, text, tags } of lines) {
     await clock.advance(Math.max(0, start + at - clock.now()));
     const addressed = tags.includes(ADDRESSED);
-    if (addressed) checker.asked(line, `#${roomOf(channelId)}`);
+    if (addressed) checker.asked(line, `#${channelId}`);
     const receipt = await port?.incoming({
-      channelId: roomOf(channelId),
+      channelId,
       messageId: `m${line}`,
       author: { id: author, name: author },
       content: addressed ? question(line, text) : text,

@@ -8,7 +8,8 @@ import type { Block, MembraneEvent, MembraneRequest, Message } from 'earshot';
 export const LOOK_UP = 'look_up';
 
 export const question = (number: number, text: string) => `(Q${number}) ${text}`;
-const answer = (numbers: number[]) => numbers.map((number) => `(A${number}) Try a restart.`).join('\n');
+export const answer = (numbers: number[]) =>
+  numbers.map((number) => `(A${number}) Try a restart.`).join('\n');
 
 export const answersIn = (text: string) => numbersIn(text, /\(A(\d+)\)/g);
 const numbersIn = (text: string, pattern: RegExp) =>
@@ -55,7 +56,7 @@ export function continuesTurn({ messages }: MembraneRequest): boolean {
 }
 
 /** As long as the request allows, so that the figures do not flatter compaction. */
-function summarize({ messages }: MembraneRequest): MembraneEvent[] {
+export function summarize({ messages }: MembraneRequest): MembraneEvent[] {
   const words = Number(/in (\d+) words at most\.$/.exec(messages.flatMap(textsOf).join('\n'))?.[1]);
   return [
     { type: 'text', text: 'People asked and were answered. '.repeat(words / 5) },

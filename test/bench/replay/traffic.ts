@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
 import { z } from 'zod';
 import { seeded } from '../random.js';
 
@@ -21,6 +22,26 @@ const message = z.object({
 
 /** A message, and the line of the file that it came from. */
 export type Line = z.infer<typeof message> & { line: number };
+
+const SYNTHETIC =
+  'Synthetic traffic, from seed 1. To replay a file, add `--traffic FILE`, with one ' +
+  '`{"at", "channelId", "author", "text", "tags"}` per line.';
+
+/** What the option `--traffic` asks for, and a line that says where it is from. */
+export function chooseTraffic(file: string | undefined): { traffic: Line[]; source: string } {
+  if (file === undefined) return { traffic: syntheticTraffic(1, 3000), source: SYNTHETIC };
+  // npm runs scripts in the package's folder, and leaves the user's in INIT_CWD.
+  const traffic = readTraffic(resolve(process.env.INIT_CWD ?? '', file));
+  return { traffic, source: `Traffic from \`${basename(file)}\`.` };
+}
+
+/** A file's channel ids can be any text, so the rooms are named in order of appearance. */
+export function withPlainRooms(traffic: readonly Line[]): { lines: Line[]; rooms: string[] } {
+  const channelIds = [...new Set(traffic.map(({ channelId }) => channelId))];
+  const roomOf = (channelId: string) => `room${channelIds.indexOf(channelId) + 1}`;
+  const lines = traffic.map((line) => ({ ...line, channelId: roomOf(line.channelId) }));
+  return { lines, rooms: channelIds.map(roomOf) };
+}
 
 export function readTraffic(path: string): Line[] {
   try {
