@@ -18,53 +18,66 @@ type Part = { providerMetadata?: ByProvider } & (
   | FinishPart
 );
 
-const isPart = (part: { type: string }): part is Part =>
-  /^(text-delta|reasoning-(start|delta|end)|tool-call|error|finish)$/.test(part.type);
+const READ: ReadonlySet<string> = new Set<Part['type']>([
+  'text-delta',
+  'reasoning-start',
+  'reasoning-delta',
+  'reasoning-end',
+  'tool-call',
+  'error',
+  'finish',
+]);
 
-/** Ends with a `finish`, or throws. */
-export async function* eventsOf(parts: AsyncIterable<{ type: string }>): AsyncGenerator<MembraneEvent> {
-  const reasoning = new Map<string, ReasoningBlock>();
-  let called = false;
-  let finish: FinishPart | undefined;
-  for await (const part of parts) {
-    if (!isPart(part)) continue;
+const isPart = (part: { type: string }): part is Part => READ.has(part.type);
+
+/** Turns the parts of one response into events. */
+export class PartReader {
+  readonly #reasoning = new Map<string, ReasoningBlock>();
+  #called = false;
+  #finish: FinishPart | undefined;
+
+  /** The event that `part` completes, if any. It throws the provider's error. */
+  read(part: { type: string }): MembraneEvent | undefined {
+    if (!isPart(part)) return undefined;
     const kept = part.providerMetadata && { providerData: part.providerMetadata };
     switch (part.type) {
       case 'text-delta':
-        if (part.delta) yield { type: 'text', text: part.delta };
-        break;
+        return part.delta ? { type: 'text', text: part.delta } : undefined;
       case 'reasoning-start':
       case 'reasoning-delta':
       case 'reasoning-end': {
-        const open = reasoning.get(part.id) ?? { type: 'reasoning', text: '' };
+        const open = this.#reasoning.get(part.id) ?? { type: 'reasoning', text: '' };
         const block = { ...open, text: open.text + (part.delta ?? ''), ...kept };
-        reasoning.set(part.id, block);
-        if (part.type !== 'reasoning-end') break;
-        reasoning.delete(part.id);
-        if (block.text || block.providerData) yield block;
-        break;
+        this.#reasoning.set(part.id, block);
+        if (part.type !== 'reasoning-end') return undefined;
+        this.#reasoning.delete(part.id);
+        return block.text || block.providerData ? block : undefined;
       }
       case 'tool-call':
-        if (part.providerExecuted) break;
-        called = true;
-        yield {
+        if (part.providerExecuted) return undefined;
+        this.#called = true;
+        return {
           type: 'tool-call',
           id: part.toolCallId,
           name: part.toolName,
           input: inputOf(part.input),
           ...kept,
         };
-        break;
       case 'error':
         throw part.error;
       case 'finish':
-        // Reading on to the end leaves the connection fit for the next request.
-        finish = part;
+        this.#finish = part;
+        return undefined;
     }
   }
-  if (!finish || wasCut(finish)) throw new UnfinishedResponse();
-  const usage = usageOf(finish);
-  yield { type: 'finish', reason: reasonOf(finish, called), ...(usage && { usage }) };
+
+  /** The last event, once the stream has ended. It throws if the response was cut. */
+  finish(): MembraneEvent {
+    const finish = this.#finish;
+    if (!finish || wasCut(finish)) throw new UnfinishedResponse();
+    const usage = usageOf(finish);
+    return { type: 'finish', reason: reasonOf(finish, this.#called), ...(usage && { usage }) };
+  }
 }
 
 function inputOf(json: string): unknown {

@@ -1,6 +1,8 @@
-import type { Membrane, MembraneRequest } from '../../core/membrane.js';
+import type { Membrane, MembraneRequest, ToolDefinition } from '../../core/membrane.js';
+import { isBlank } from '../../core/text.js';
+import { Converter } from '../converter.js';
 import { CacheMarkers } from './cache.js';
-import { eventsOf } from './events.js';
+import { PartReader } from './events.js';
 import { membraneError } from './failure.js';
 import { type AiSdkModel, checkModel, speaksResponses } from './model.js';
 import { type AiSdkMembraneOptions, readOptions } from './options.js';
@@ -13,26 +15,31 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
   checkModel(model);
   const { settings, mediaTypes, cache } = readOptions(model, options);
   const writer = new PromptWriter(model, mediaTypes);
+  const converter = new Converter((message, previous) => writer.write(message, previous));
   const cacheMarkers = cache ? new CacheMarkers(cache === true ? undefined : cache) : undefined;
   // Left to itself, the Responses API makes a schema strict, and the model must then fill every optional field.
   const toolFields = { type: 'function', ...(speaksResponses(model) && { strict: false }) };
+  const toolLists = new WeakMap<readonly ToolDefinition[], object[]>();
 
   function promptOf({ system, messages, purpose }: MembraneRequest): PromptMessage[] {
     // Writing to the cache costs extra, and no later request begins like one for a summary.
     const markers = purpose === 'summary' ? undefined : cacheMarkers;
-    const prompt: PromptMessage[] = [];
-    const markLast = () => {
-      const last = prompt.pop();
-      if (last) prompt.push({ ...last, providerOptions: markers?.marker });
-    };
-    if (system.trim()) prompt.push({ role: 'system', content: system });
-    markLast();
-    const marked = markers?.place(messages) ?? [];
-    messages.forEach((message, index) => {
-      prompt.push(...writer.write(message, messages[index - 1]));
-      if (marked.includes(index)) markLast();
-    });
+    const { items: prompt, ends } = converter.convert(messages);
+    for (const index of markers?.place(messages) ?? []) {
+      const at = (ends[index] ?? 0) - 1;
+      const marked = prompt[at];
+      if (marked) prompt[at] = { ...marked, providerOptions: markers?.marker };
+    }
+    if (!isBlank(system))
+      prompt.unshift({ role: 'system', content: system, providerOptions: markers?.marker });
     return prompt;
+  }
+
+  function toolsOf(tools: readonly ToolDefinition[]): object[] | undefined {
+    if (tools.length === 0) return undefined;
+    const list = toolLists.get(tools) ?? tools.map((tool) => ({ ...toolFields, ...tool }));
+    toolLists.set(tools, list);
+    return list;
   }
 
   return {
@@ -43,6 +50,7 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
       const http = new AbortController();
       const hangUp = () => http.abort();
       signal.addEventListener('abort', hangUp);
+      let complete = false;
       try {
         const call = {
           ...settings,
@@ -50,20 +58,27 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
             maxOutputTokens: Math.min(request.maxOutputTokens, options.maxOutputTokens ?? Infinity),
           }),
           prompt: promptOf(request),
-          tools: tools.length > 0 ? tools.map((tool) => ({ ...toolFields, ...tool })) : undefined,
+          tools: toolsOf(tools),
           abortSignal: http.signal,
         };
         const { stream } = await model.doStream(call);
-        for await (const event of eventsOf(stream)) {
+        const reader = new PartReader();
+        // Reading on past the finish leaves the connection fit for the next request.
+        for await (const part of stream) {
           signal.throwIfAborted();
-          yield event;
+          const event = reader.read(part);
+          if (event) yield event;
         }
+        signal.throwIfAborted();
+        const finish = reader.finish();
+        complete = true;
+        yield finish;
       } catch (error) {
         signal.throwIfAborted();
         throw membraneError(model, error);
       } finally {
         signal.removeEventListener('abort', hangUp);
-        hangUp();
+        if (!complete) hangUp();
       }
     },
   };

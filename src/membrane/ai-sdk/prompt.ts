@@ -22,9 +22,8 @@ const TEXT_TYPES = /^text\/|^application\/(.+\+)?(json|xml|yaml)$/;
 
 const isMedia = (block: Block): block is Media => block.type === 'image' || block.type === 'file';
 
-/** Turns the runtime's messages into the AI SDK's, each of them once. */
+/** Turns the runtime's messages into the AI SDK's. */
 export class PromptWriter {
-  readonly #written = new WeakMap<Message, readonly PromptMessage[]>();
   readonly #version: AiSdkModel['specificationVersion'];
   readonly #mediaTypes: readonly string[];
   /** Other APIs take only text in a tool result, and would be sent an image as a page of base64. */
@@ -39,12 +38,7 @@ export class PromptWriter {
 
   /** `previous` names the tools whose results a tool message holds. */
   write(message: Message, previous: Message | undefined): readonly PromptMessage[] {
-    let written = this.#written.get(message);
-    if (!written) {
-      written = this.#convert(message, previous).filter(({ content }) => content.length > 0);
-      this.#written.set(message, written);
-    }
-    return written;
+    return this.#convert(message, previous).filter(({ content }) => content.length > 0);
   }
 
   #convert({ role, content }: Message, previous: Message | undefined): PromptMessage[] {
