@@ -37,6 +37,8 @@ export interface Write {
   showsId?: boolean;
   tags?: readonly string[];
   context?: unknown;
+  /** The coalescer may take it back while it is unread. */
+  replaceable?: true;
   verdict?: { trigger: boolean; policy?: string };
 }
 

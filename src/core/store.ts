@@ -1,3 +1,4 @@
+import type { Cluster, ClusterChange } from './cluster.js';
 import type { Fate, Row, Write } from './records.js';
 
 /**
@@ -8,12 +9,15 @@ import type { Fate, Row, Write } from './records.js';
  * A read sees every commit that has resolved. Failures are `EarshotError`s with a `store-…` code.
  */
 export interface Store {
-  /** Takes ownership. Refuses a store that has an owner, is of a newer format or is damaged. */
+  /** Present if several processes can have the store open at once. */
+  readonly cluster?: Cluster | undefined;
+
+  /** Takes ownership, or in a cluster a lease. Refuses a store that has an owner, is of a newer format or is damaged. */
   open(): Promise<void>;
   /** Gives up ownership and every fence. It can be called twice, and the store can be opened again. */
   close(): Promise<void>;
 
-  /** Makes the caller the only one to run this conversation. Earlier fences for it stop working. */
+  /** Makes the caller the only one to run this conversation. Earlier fences for it stop working. See `HeldElsewhere`. */
   claim(scope: string): Promise<Fence>;
   release(fence: Fence): Promise<void>;
   /** Applies all of `changes` in order, or none. With a fence, only if that fence still holds. */
@@ -71,7 +75,8 @@ export type Change =
   /** Gives a scope all that `from` has, in place of its own entries. It fails if the scope has a write or a row. */
   | { op: 'move'; scope: string; from: string }
   | { op: 'put'; scope: string; kind: string; key: string; value: unknown; dueAt?: number }
-  | { op: 'delete'; scope: string; kind: string; key: string };
+  | { op: 'delete'; scope: string; kind: string; key: string }
+  | ClusterChange;
 
 export interface Entry {
   kind: string;
@@ -105,6 +110,8 @@ export interface WriteStatus {
   /** Its own row, or the `left-out` row that stands for it. Absent while it is unread. */
   position?: number;
   fate?: Fate;
+  /** In a cluster, `unread` has returned this `replaceable` write, so its holder may be placing it. */
+  reserved?: true;
 }
 
 export interface WritesQuery {
