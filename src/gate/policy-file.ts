@@ -17,7 +17,7 @@ export class PolicyFile {
   readonly #report: (error: Error) => void;
   readonly #onChange = () => this.#refresh();
   /** What the last read gave, so that each version is parsed, and each fault reported, once. */
-  #last: string | undefined;
+  #last: Buffer | string | undefined;
   /** The last good version that this process read. */
   #good: PolicySet | undefined;
   #fresh = false;
@@ -73,24 +73,23 @@ export class PolicyFile {
 
   /** Returns what is wrong, if that is news. */
   #read(): string | undefined {
+    let bytes: Buffer;
     let text: string;
     try {
       if (statSync(this.#path).size > LARGEST) throw new Error(`it is over ${LARGEST} bytes`);
-      text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(this.#path));
+      bytes = readFileSync(this.#path);
+      if (this.#last instanceof Buffer && bytes.equals(this.#last)) return undefined;
+      text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
     } catch (error) {
       const fault = `${this.#path} cannot be read as UTF-8 text: ${messageOf(error)}`;
-      return this.#isNews(fault) ? fault : undefined;
+      const news = fault !== this.#last;
+      this.#last = fault;
+      return news ? fault : undefined;
     }
-    if (!this.#isNews(text)) return undefined;
+    this.#last = bytes;
     const parsed = parsePolicies(text);
     if (!parsed.set) return `${this.#path}, line ${parsed.line}: ${parsed.problem}`;
     this.#good = parsed.set;
     return undefined;
-  }
-
-  #isNews(seen: string): boolean {
-    const news = seen !== this.#last;
-    this.#last = seen;
-    return news;
   }
 }
