@@ -21,7 +21,6 @@ let firstTurn = 0;
 let turns = 0;
 
 async function renew(runtime: Runtime): Promise<Conversation> {
-  await conversation?.close?.();
   const audited = conversation !== undefined;
   // The last turn of the history is always a real one, so that what a library loads or caches is in place.
   conversation = await runtime.converse(Math.max(firstTurn - 1, 0));
@@ -37,7 +36,13 @@ async function sample(runtime: Runtime, ms: number): Promise<number> {
   let count = 0;
   do {
     let current = conversation;
-    if (!current || turns > firstTurn * (1 + DRIFT)) current = await renew(runtime);
+    if (!current || turns > firstTurn * (1 + DRIFT)) {
+      await current?.close?.();
+      const start = performance.now();
+      current = await renew(runtime);
+      // Some libraries set a conversation up when it is made and some in its first turn, so both count.
+      if (firstTurn === 0) total += performance.now() - start;
+    }
     // A history that was just built is used up, so that the time to build it does not leave a sample of one turn.
     do {
       total += await timedTurn(current, turns++);

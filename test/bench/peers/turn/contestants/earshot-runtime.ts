@@ -43,7 +43,6 @@ export const earshotWith =
           await framework.runUntilIdle();
           return text;
         }
-        await framework.getAgent('helper', conversation);
         for (let done = 0; done < turns; done++) await turn();
         return { turn };
       },

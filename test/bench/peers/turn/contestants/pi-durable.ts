@@ -58,10 +58,11 @@ export default (async (folder) => {
         { ownership: { kind: 'ownerless' }, agent },
         context,
       );
-      await conversation.commit(async (tx) => {
-        for (const message of pastTurns(turns, pastTurn))
-          await tx.appendEntry(conversation.id, { kind: KINDS[message.role], model: [message] });
-      }, context);
+      if (turns > 0)
+        await conversation.commit(async (tx) => {
+          for (const message of pastTurns(turns, pastTurn))
+            await tx.appendEntry(conversation.id, { kind: KINDS[message.role], model: [message] });
+        }, context);
 
       // A watch shows a partial response every 100 ms, so from this model it gets each response whole.
       const watch = await conversation.watch(context);
