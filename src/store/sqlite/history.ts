@@ -15,7 +15,7 @@ export class History {
 
   *rows(scope: number, from: number, to: number): Iterable<Row> {
     // A position outside these bounds would reach into the rows of another scope.
-    const first = Math.max(from, 1);
+    const first = Math.max(Math.ceil(from), 1);
     const last = Math.min(to, LAST_POSITION);
     if (!(first <= last)) return;
     for (const [json, write] of this.#sql.rows.iterate(scope, first, scope, last)) {

@@ -38,6 +38,9 @@ export interface SqliteStoreOptions {
 
 const SYNCHRONOUS = { process: 'NORMAL', 'power-loss': 'FULL' };
 
+/** The log's pages at which it is folded into the file. Each fold waits for the disk, whatever the durability. */
+const LOG_PAGES = 4000;
+
 /** How long no commit must have come before a slice of indexing or sweeping runs unasked. */
 const QUIET_MS = 200;
 
@@ -118,6 +121,7 @@ class SqliteStore implements Store {
       db = new Sqlite(path, { fileMustExist: true });
       db.pragma('journal_mode = WAL');
       db.pragma(`synchronous = ${this.#synchronous}`);
+      db.pragma(`wal_autocheckpoint = ${LOG_PAGES}`);
       // On macOS, only this kind of sync reaches the disk itself.
       db.pragma(`fullfsync = ${this.#synchronous === 'FULL'}`);
       // Always, since by the time that text is erased, the pages that held its earlier copies are long free.
