@@ -71,6 +71,7 @@ export class Addressing {
     const locus: Locus | undefined = from
       ? { kind: 'channel', to: from }
       : rooms.homeOf(agent, conversation, undefined);
+    const known = from && rooms.registry.get(from);
     const { trigger, notBefore, policy, debounce } = this.#judge({
       agent: agent.name,
       conversation,
@@ -79,7 +80,7 @@ export class Addressing {
       tags: [...tags],
       serverId,
       ...from,
-      channelLabel: from && rooms.registry.get(from)?.label,
+      channelLabel: known?.label,
       author: author && { ...author },
     });
     const channel = from && channelKey(from);
@@ -93,7 +94,7 @@ export class Addressing {
       context,
       author,
       messageId,
-      showsId: from && rooms.registry.get(from)?.showIds,
+      showsId: known?.showIds,
       tags,
       channel: from && { to: from, name: rooms.registry.nameOf(from) },
       lane: mutedIn ? mutedLane(mutedIn) : from ? rooms.laneFor(from) : locus && locusKey(locus),
