@@ -1,7 +1,18 @@
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { defaultExclude, defineConfig } from 'vitest/config';
+import { binaries } from './test/postgres/server.js';
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+
+/** Without PostgreSQL only the test that says so is run. */
+const postgres = binaries
+  ? {
+      include: ['test/postgres/**/*.test.ts', 'test/store/{contract,history}.test.ts'],
+      globalSetup: 'test/postgres/setup.ts',
+      env: { STORE: 'postgres' },
+      testTimeout: 60_000,
+    }
+  : { include: ['test/postgres/server.test.ts'] };
 
 export default defineConfig({
   // Tests import the package by the names that users do.
@@ -9,13 +20,22 @@ export default defineConfig({
     alias: [
       { find: /^earshot$/, replacement: source('index.ts') },
       { find: /^earshot\/testing$/, replacement: source('testing/index.ts') },
+      { find: /^earshot\/postgres$/, replacement: source('store/postgres/index.ts') },
       { find: /^earshot\/(\w+)$/, replacement: source('servers/$1/index.ts') },
     ],
   },
   test: {
     testTimeout: 20_000,
     projects: [
-      { extends: true, test: { name: 'native', include: ['test/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: {
+          name: 'native',
+          include: ['test/**/*.test.ts'],
+          exclude: [...defaultExclude, 'test/postgres/**'],
+        },
+      },
+      { extends: true, test: { name: 'postgres', ...postgres } },
       {
         extends: true,
         test: { name: 'xml', include: ['test/scenarios/**/*.test.ts'], env: { TOOL_MODE: 'xml' } },
