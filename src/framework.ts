@@ -16,6 +16,7 @@ import { Branches } from './operator/branches.js';
 import { abortTurn, endSleep, pauseAgent, resumeAgent } from './operator/controls.js';
 import { checkConversation } from './operator/conversation-key.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
+import { forward } from './operator/forwarding.js';
 import { History } from './operator/history.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
 import { compactNow, pin, unpin } from './operator/memory.js';
@@ -53,6 +54,20 @@ export class AgentFramework {
     this.branches = new Branches(this.#parts);
     this.history = new History(this.#parts);
     this.approvals = new Approvals(this.#parts);
+
+    const { runtime } = this.#parts;
+    forward<AgentFramework>(
+      runtime,
+      this,
+      {
+        repeatable: ['schedule', 'unschedule', 'pin', 'unpin', 'compact', 'abort', 'pause', 'resume', 'wake'],
+        once: ['executeToolCall', 'runEphemeral'],
+      },
+      'framework',
+    );
+    forward(runtime, this.branches, { repeatable: ['switch'], once: ['fork', 'undo'] }, 'branches');
+    forward(runtime, this.history, { repeatable: ['eraseMessage'], once: ['eraseConversation'] }, 'history');
+    forward(runtime, this.approvals, { repeatable: ['list'], once: ['approve', 'deny'] }, 'approvals');
   }
 
   /** Starts the servers and modules, and takes up whatever the store holds that is unfinished or due. */
@@ -67,12 +82,12 @@ export class AgentFramework {
 
   /** Gives the agent API input, and resolves with the prose of the turn that it starts. */
   ask(agent: string, content: string | Block[], options?: AskOptions): Promise<Answer> {
-    return this.#parts.asking.ask(agent, content, options);
+    return this.#parts.ask(agent, content, options);
   }
 
   /** As `ask`, with the answer as it is written. Leaving the loop early gives the `ask` up. */
   stream(agent: string, content: string | Block[], options?: AskOptions): AsyncIterableIterator<StreamEvent> {
-    return new AskStream((watcher) => this.#parts.asking.ask(agent, content, options, watcher));
+    return new AskStream((watcher) => this.#parts.ask(agent, content, options, watcher));
   }
 
   /** An event from the host itself, such as a webhook. Resolves once it is durable. */

@@ -15,25 +15,30 @@ import { Compactor } from './context/compactor.js';
 import { Prompts } from './context/prompts.js';
 import { Activity } from './core/activity.js';
 import { Calling } from './core/calling.js';
+import { Calls } from './core/calls.js';
 import { systemClock } from './core/clock.js';
 import { Events } from './core/events.js';
 import { newId } from './core/ids.js';
 import { Lifecycle } from './core/lifecycle.js';
 import { DEFAULT_PROCESS_LIMITS } from './core/limits.js';
+import { Peers } from './core/peers.js';
 import type { Runtime } from './core/runtime.js';
 import { Slots } from './core/slots.js';
 import type { Tool } from './core/tool.js';
 import { createGate } from './gate/create-gate.js';
 import { Addressing } from './intake/arrival.js';
 import { Asking } from './intake/ask.js';
+import { askAnywhere } from './intake/ask-anywhere.js';
 import { Coalescing } from './intake/coalescing.js';
 import { gateHooks } from './intake/gate-hooks.js';
 import { Intake } from './intake/intake.js';
 import { moduleResponses } from './intake/module-responses.js';
+import { readNews } from './intake/news.js';
 import { Ports } from './intake/ports.js';
 import { serverPort } from './intake/server-port.js';
 import { xmlToolMembrane } from './membrane/xml/index.js';
 import { Modules } from './modules/modules.js';
+import { holdChanged } from './operator/controls.js';
 import { HostSchedules } from './operator/host-schedules.js';
 import { Supervisor } from './operator/supervisor.js';
 import type { FrameworkOptions } from './options.js';
@@ -55,8 +60,11 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const store = options.store ?? sqliteStore(storePath, { durability });
   const clock = options.clock ?? systemClock;
   const logger = options.logger ?? defaultLogger();
+  const peers = store.cluster && new Peers(store.cluster);
   const runtime: Runtime = {
     store,
+    peers,
+    calls: peers && new Calls(store, peers),
     clock,
     events: new Events(logEvents(logger)),
     activity: new Activity(),
@@ -67,7 +75,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     ),
   };
 
-  const shared = new SharedState();
+  const shared = new SharedState(store, peers);
   const common = { membrane, limits, shared, boot: newId(), withXmlTools: xmlToolMembrane };
   const agents = new Agents(options.agents.map((config) => new Agent(config, common)));
   const directory: Directory = new Directory(runtime, agents, {
@@ -77,8 +85,10 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
       conversation.changed();
     },
     changed: (conversation) => scheduler.poke(conversation),
+    news: readNews,
     scheduleDue: (conversation, timer) => void conversation.spawn(() => schedules.fire(conversation, timer)),
   });
+  shared.onHoldChanged = (agent, kind) => holdChanged(directory, agents.find(agent), kind);
 
   const servers = new Servers(runtime, options.servers ?? []);
   const registry = new ChannelRegistry(store, callOutsideTurn);
@@ -145,7 +155,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     calling,
     modules,
     ports,
-    asking: new Asking(runtime, agents, directory, calling),
+    ask: askAnywhere(runtime, new Asking(runtime, agents, directory, calling)),
     hostSchedules: new HostSchedules(runtime, directory, rooms, schedules),
     supervisor: new Supervisor({
       runtime,

@@ -6,7 +6,7 @@ import { DEFAULT_LIMITS, type Limits } from '../core/limits.js';
 import type { Membrane } from '../core/membrane.js';
 import type { ToolContext } from '../core/tool.js';
 import type { Caller } from './asks.js';
-import type { SharedState } from './shared-state.js';
+import type { Pause, SharedState } from './shared-state.js';
 
 /** The built-in tools with which a stranger could talk an agent into not listening, or into running code. */
 export const OPT_IN_TOOLS = [
@@ -62,12 +62,6 @@ export interface AgentConfig {
   limits?: Partial<Limits>;
 }
 
-/** Failures have stopped the turns of an agent or a conversation, but for a try now and then. */
-export interface Pause {
-  reason: string;
-  triedAt: number;
-}
-
 /** A name, a prompt, a model and limits, and what its conversations have in common. */
 export class Agent {
   readonly name: string;
@@ -82,7 +76,6 @@ export class Agent {
   /** The conversations whose turn a failed commit has cut, which is no fault of the turn's. */
   readonly cutByStore = new Set<string>();
   readonly shared: SharedState;
-  pause: Pause | undefined;
 
   constructor(config: AgentConfig, common: Common) {
     const membrane = config.membrane ?? common.membrane;
@@ -102,6 +95,10 @@ export class Agent {
     this.contextTokens = config.contextTokens ?? 100_000;
     this.boot = common.boot;
     this.shared = common.shared;
+  }
+
+  get pause(): Pause | undefined {
+    return this.shared.get('pause', this.name, '');
   }
 }
 

@@ -1,7 +1,6 @@
 import { EarshotError } from '../core/errors.js';
-import type { Store } from '../core/store.js';
 import { quoted } from '../core/text.js';
-import type { Agent, Pause } from './agent.js';
+import type { Agent } from './agent.js';
 
 /** The agents of one framework. */
 export class Agents {
@@ -25,13 +24,5 @@ export class Agents {
       'unknown-agent',
       `No agent is named ${quoted(String(name))}. Use one of: ${known}.`,
     );
-  }
-
-  async load(store: Store): Promise<void> {
-    for (const agent of this.all) {
-      const [pause] = (await store.lookup(agent.name, 'pause', [''])) as (Pause | undefined)[];
-      // A restart is how a new key arrives, so it earns a try at once.
-      agent.pause = pause && { ...pause, triedAt: 0 };
-    }
   }
 }

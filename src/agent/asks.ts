@@ -1,3 +1,4 @@
+import { Unanswered } from '../core/calls.js';
 import { EarshotError } from '../core/errors.js';
 import type { Conversation } from './conversation.js';
 import { ANSWER_KIND } from './state.js';
@@ -21,6 +22,8 @@ export interface Caller {
   resolve(answer: Answer): void;
   reject(error: unknown): void;
   onProgress?(progress: Progress): void;
+  /** It waits in another process, and follows the `ask` to wherever its turn goes on. */
+  remote?: boolean | undefined;
   /** The feed that it has caught up with. */
   following?: object;
 }
@@ -47,6 +50,10 @@ export class Asks {
     return answer && { ...answer };
   }
 
+  get waiting(): boolean {
+    return this.#untold.size > 0;
+  }
+
   callersOf(wakeId: string): ReadonlySet<Caller> | undefined {
     return this.#callers.get(wakeId);
   }
@@ -60,6 +67,12 @@ export class Asks {
   leave(wake: Wake, caller: Caller): void {
     const callers = this.#callers.get(wake.id);
     if (callers?.delete(caller) && callers.size === 0) this.#withdraw(wake);
+  }
+
+  /** The `ask` goes on without this caller, as after a crash. */
+  detach(wake: Wake, caller: Caller): void {
+    const callers = this.#callers.get(wake.id);
+    if (callers?.delete(caller) && callers.size === 0) this.#callers.delete(wake.id);
   }
 
   /** An answer whose caller died in a crash goes to the host. */
@@ -86,14 +99,16 @@ export class Asks {
   }
 
   /** Rejects at once all who wait. If that cannot be stored now, it is when the conversation next loads. */
-  dismissAll(error: unknown): void {
+  dismissAll(error: unknown, goesOn = true): void {
     const { wakes, writable } = this.#conversation;
     for (const wake of this.#untold.values()) {
       // Its answer is on its way to the store, and then to its callers.
       if (writable && !wakes.get(wake.id)) continue;
       for (const caller of this.#callers.get(wake.id) ?? []) {
-        caller.reject(error);
-        this.leave(wake, caller);
+        const follows = goesOn && caller.remote;
+        caller.reject(follows ? new Unanswered(true) : error);
+        if (follows) this.detach(wake, caller);
+        else this.leave(wake, caller);
       }
     }
   }

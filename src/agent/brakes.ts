@@ -19,10 +19,11 @@ export interface Brake {
   refusal(): EarshotError;
 }
 
-function tokensToday(agent: Agent, now: number): number {
-  const spent = agent.shared.get('spent', agent.name, '');
-  // A clock that is set back must not refill the budget.
-  return spent && spent.day >= dayOf(now) ? spent.tokens : 0;
+/** What all processes have spent today. A clock that is set back must not refill the budget. */
+function spentToday({ shared, name }: Agent, now: number): { day: number; tokens: number } {
+  const counts = [...shared.all('spent', name).values()];
+  const day = counts.reduce((latest, count) => Math.max(latest, count.day), dayOf(now));
+  return { day, tokens: counts.reduce((sum, count) => sum + (count.day === day ? count.tokens : 0), 0) };
 }
 
 /** Follows one response for the day's budget, where there is one. A response that breaks off costs tokens too. */
@@ -51,9 +52,11 @@ export class Meter {
     const cost = isCounted(this.#usage)
       ? this.#usage.inputTokens + this.#usage.outputTokens
       : estimateInput() + textTokens(this.#output);
-    const before = tokensToday(this.#agent, now);
-    const day = Math.max(dayOf(now), shared.get('spent', name, '')?.day ?? 0);
-    shared.set('spent', name, '', { day, tokens: before + cost });
+    const { day, tokens: before } = spentToday(this.#agent, now);
+    for (const [key, count] of shared.all('spent', name))
+      if (count.day < day) shared.set('spent', name, key, undefined);
+    const own = `${day} ${shared.writer}`;
+    shared.set('spent', name, own, { day, tokens: (shared.get('spent', name, own)?.tokens ?? 0) + cost });
     return before < limits.tokensPerDay && before + cost >= limits.tokensPerDay;
   }
 }
@@ -78,8 +81,9 @@ export function brakeOn(agent: Agent, now: number): Brake | undefined {
         ),
     };
   }
-  if (limits.tokensPerDay === Infinity || tokensToday(agent, now) < limits.tokensPerDay) return undefined;
-  const until = ((shared.get('spent', name, '')?.day ?? 0) + 1) * DAY;
+  const spent = limits.tokensPerDay === Infinity ? undefined : spentToday(agent, now);
+  if (!spent || spent.tokens < limits.tokensPerDay) return undefined;
+  const until = (spent.day + 1) * DAY;
   const message = `Agent "${name}" has used its ${limits.tokensPerDay} tokens for the day (tokensPerDay), so it makes no request until ${timestamp(until)}.`;
   return { until, refusal: () => new EarshotError('over-budget', message) };
 }

@@ -1,28 +1,39 @@
-import { Alarm } from '../core/clock.js';
+import { HeldElsewhere } from '../core/cluster.js';
 import { EarshotError, failure } from '../core/errors.js';
-import { backOff } from '../core/limits.js';
+import { ensure } from '../core/maps.js';
+import type { Topic } from '../core/peers.js';
 import type { Runtime } from '../core/runtime.js';
-import type { Change } from '../core/store.js';
+import type { Change, Entry, Fence } from '../core/store.js';
 import type { Agent } from './agent.js';
 import type { Agents } from './agents.js';
 import { Conversation, LOADED_KINDS, type Owner } from './conversation.js';
-import { parseScope, scopeOf } from './names.js';
+import { DueWork } from './due-work.js';
+import { scopeOf } from './names.js';
 import type { Wake } from './wakes.js';
 import type { Watermarks } from './watermarks.js';
+import { Workload } from './workload.js';
 
 export interface DirectoryHooks {
   /** A conversation was loaded into a running framework, and may hold unfinished work. */
   activated(conversation: Conversation): void;
   changed(conversation: Conversation): void;
   scheduleDue: Owner['scheduleDue'];
+  news(conversation: Conversation, news: News): Promise<void>;
 }
 
-const SAME_TROUBLE_MS = 2 * 60_000;
+/** The entries of a conversation that somebody else has changed in the store. */
+export interface News {
+  wakes: readonly string[];
+  batches: readonly string[];
+}
+
+const NOBODY: Owner = { changed() {}, released() {}, scheduleDue() {} };
 
 /** Loads conversations on demand or when something in them is due, and unloads the idle. */
 export class Directory {
+  readonly due: DueWork;
+  readonly workload: Workload;
   readonly #runtime: Runtime;
-  readonly #agents: Agents;
   readonly #hooks: DirectoryHooks;
   readonly #owner: Owner;
   readonly #loaded = new Map<string, Conversation>();
@@ -35,17 +46,31 @@ export class Directory {
   readonly #unwatch = new FinalizationRegistry<string>((scope) => {
     if (!this.#watched.get(scope)?.deref()) this.#watched.delete(scope);
   });
-  /** Rings when something is due in a conversation that is not loaded. */
-  readonly #alarm: Alarm;
+  /** What the visits to a conversation that is held elsewhere wait for, so that they stay in order. */
+  readonly #awaited = new Map<string, Promise<void>>();
+  readonly #wanted: Topic<string> | undefined;
   #state: 'new' | 'running' | 'stopping' | 'closed' = 'new';
-  #trouble = { count: 0, at: 0 };
 
   constructor(runtime: Runtime, agents: Agents, hooks: DirectoryHooks) {
     this.#runtime = runtime;
-    this.#agents = agents;
     this.#hooks = hooks;
     this.#owner = { ...hooks, released: (conversation) => this.#released(conversation) };
-    this.#alarm = new Alarm(runtime.clock, () => void runtime.activity.during(this.#loadDue()));
+    this.workload = new Workload(runtime, agents, () => this.due.roomMade());
+    this.due = new DueWork(runtime, agents, this.workload, (agent, key, fence) =>
+      this.#take(agent, key, fence),
+    );
+    this.#wanted = runtime.peers?.topic('wanted', (scope) => {
+      const conversation = this.#loaded.get(scope);
+      if (conversation && !conversation.held) this.#unload(conversation);
+    });
+    runtime.peers?.on('lapsed', () => {
+      const lapsed = new EarshotError('store-locked', 'this process stalled past its lease');
+      for (const conversation of [...this.loaded()]) conversation.storeFailed(lapsed);
+    });
+  }
+
+  get mayRunElsewhere(): boolean {
+    return this.#runtime.peers !== undefined;
   }
 
   loaded(): IterableIterator<Conversation> {
@@ -81,10 +106,30 @@ export class Directory {
   /** Makes a change that nobody waits for. A failure goes to the host as an event. */
   visit(agent: Agent, key: string, change: (conversation: Conversation) => void): void {
     if (this.#state === 'closed') return;
-    this.change(agent, key, change).catch((cause) => {
+    this.insist(agent, key, () => this.change(agent, key, change)).catch((cause) => {
       const error = failure('store-failed', 'A change to the conversation was not stored', cause);
       this.#runtime.events.emit('error', { error, agent: agent.name, conversation: key });
     });
+  }
+
+  /** For work that cannot be sent to another process: asks a holder to let go, until `work` gets the conversation. */
+  async insist<T>(agent: Agent, key: string, work: () => Promise<T>): Promise<T> {
+    const { calls, store } = this.#runtime;
+    const scope = scopeOf(agent.name, key);
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!(error instanceof HeldElsewhere) || !calls || !this.#wanted) throw error;
+        const letter = this.#wanted.tell({ process: error.holder }, scope);
+        await ensure(this.#awaited, scope, () =>
+          store
+            .commit([letter])
+            .then(() => calls.nextChance())
+            .finally(() => this.#awaited.delete(scope)),
+        );
+      }
+    }
   }
 
   /** As `visit`, for the late end of something that `earlier` began. What was erased since stays erased. */
@@ -101,6 +146,40 @@ export class Directory {
     }
   }
 
+  /** As `acquire`, for a reader. Among several processes it claims nothing, and may be a copy of the last commit. */
+  async acquireToRead(agent: Agent, key: string): Promise<Conversation> {
+    return this.#runtime.peers && !this.peek(agent, key) ? this.copy(agent, key) : this.acquire(agent, key);
+  }
+
+  /** A conversation as it was last committed, with the entries of `kinds`. It is held, and can commit nothing. */
+  async copy(agent: Agent, key: string, kinds: readonly string[] = LOADED_KINDS): Promise<Conversation> {
+    const scope = scopeOf(agent.name, key);
+    const entries = kinds.length > 0 ? await this.#runtime.store.entries(scope, kinds) : [];
+    const copy = new Conversation(agent, key, this.#runtime, NOBODY, { scope, token: 0 }, entries);
+    copy.hold();
+    return copy;
+  }
+
+  async read<T>(agent: Agent, key: string, work: (conversation: Conversation) => T | Promise<T>): Promise<T> {
+    const conversation = await this.acquireToRead(agent, key);
+    try {
+      return await work(conversation);
+    } finally {
+      conversation.release();
+    }
+  }
+
+  /** Passes on news of a conversation, if it is loaded or on its way. A later load finds it in the store. */
+  tell(scope: string, news: News): void {
+    const pass = () => {
+      const conversation = this.#loaded.get(scope);
+      if (conversation?.writable) void conversation.spawn(() => this.#hooks.news(conversation, news));
+    };
+    const loading = this.#loading.get(scope);
+    if (loading) loading.then(pass, () => {});
+    else pass();
+  }
+
   /**
    * Commits `changes` that a conversation's memory cannot follow, and loads it anew. No turn may be running. What
    * waits on the old one gets `reason`, and nothing that it stages later is stored.
@@ -109,14 +188,14 @@ export class Directory {
     const { agent, key, scope } = old;
     const { store } = this.#runtime;
     old.halted.cancel(reason);
-    old.asks.dismissAll(reason);
+    old.asks.dismissAll(reason, false);
     old.close();
     this.#loaded.delete(scope);
     this.#idle.delete(old);
     this.#replaced.set(old, new Set(old.wakes.values()));
     // A new fence comes first, or the old one could still commit after `changes`.
     const committed = old.journal.commit().then(async () => store.commit(changes, await store.claim(scope)));
-    await this.#load(agent, key, committed);
+    await this.#load(agent, key, { after: committed });
     await this.use(agent, key, () => committed);
   }
 
@@ -135,10 +214,11 @@ export class Directory {
 
   /** The watermarks of a conversation, which stay current while it is unloaded and loaded again. */
   async watch(agent: Agent, key: string): Promise<{ watermarks: Watermarks }> {
-    return this.use(agent, key, ({ scope, watermarks }) => {
+    return this.read(agent, key, ({ scope, watermarks }) => {
       const known = this.#watched.get(scope)?.deref();
-      if (known) return known;
-      const watched = { watermarks };
+      if (known)
+        return Object.assign(known, { watermarks: this.#loaded.get(scope)?.watermarks ?? watermarks });
+      const watched = { watermarks: this.#loaded.get(scope)?.watermarks ?? watermarks };
       this.#watched.set(scope, new WeakRef(watched));
       this.#unwatch.register(watched, scope);
       return watched;
@@ -149,13 +229,13 @@ export class Directory {
     if (this.#state !== 'new') return;
     this.#state = 'running';
     for (const conversation of [...this.loaded()]) this.#activate(conversation);
-    await this.#loadDue();
+    await this.due.start();
   }
 
   /** Starts no more work. What is under way can still commit. */
   stop(): void {
     this.#state = 'stopping';
-    this.#alarm.set(Infinity);
+    this.due.stop();
     for (const conversation of this.loaded()) conversation.stop();
   }
 
@@ -175,12 +255,23 @@ export class Directory {
     return conversation;
   }
 
+  /** Loads a conversation in which something is due. It may have been claimed already. */
+  async #take(agent: Agent, key: string, fence?: Fence): Promise<void> {
+    if (fence && (this.#loaded.has(fence.scope) || this.#loading.has(fence.scope))) this.#letGo(fence);
+    else if (fence) await this.#load(agent, key, { fence });
+    else await this.use(agent, key, () => {});
+  }
+
   /** With `after`, whoever wants the conversation waits until that has settled. */
-  #load(agent: Agent, key: string, after?: Promise<void>): Promise<Conversation> {
+  #load(
+    agent: Agent,
+    key: string,
+    { after, fence }: { after?: Promise<void>; fence?: Fence } = {},
+  ): Promise<Conversation> {
     const scope = scopeOf(agent.name, key);
     let loading = this.#loading.get(scope);
     if (!loading) {
-      const read = () => this.#read(agent, key, scope);
+      const read = () => this.#read(agent, key, scope, fence);
       loading = this.#runtime.activity.during(after ? after.then(read, read) : read());
       this.#loading.set(scope, loading);
       const forget = () => this.#loading.delete(scope);
@@ -189,11 +280,18 @@ export class Directory {
     return loading;
   }
 
-  async #read(agent: Agent, key: string, scope: string): Promise<Conversation> {
+  async #read(agent: Agent, key: string, scope: string, taken?: Fence): Promise<Conversation> {
     if (this.#state === 'closed') throw new EarshotError('not-running', 'The framework has stopped.');
-    const { store } = this.#runtime;
-    const fence = await store.claim(scope);
-    const entries = await store.entries(scope, LOADED_KINDS);
+    const { store, peers } = this.#runtime;
+    const fence = taken ?? (await store.claim(scope));
+    let entries: Entry[];
+    try {
+      // Its last holder may have changed what the agent's conversations share, such as a sleep.
+      [entries] = await Promise.all([store.entries(scope, LOADED_KINDS), peers?.catchUp()]);
+    } catch (error) {
+      this.#letGo(fence);
+      throw error;
+    }
     const conversation = new Conversation(agent, key, this.#runtime, this.#owner, fence, entries);
     this.#loaded.set(scope, conversation);
     const watched = this.#watched.get(scope)?.deref();
@@ -212,9 +310,11 @@ export class Directory {
   #released(conversation: Conversation): void {
     if (conversation.state === 'broken') {
       this.#unload(conversation);
-      this.#retryLater();
+      this.due.retryLater();
     } else if (this.#replaced.has(conversation)) {
       void this.#passOnWakes(conversation);
+    } else if (this.workload.sheds(conversation)) {
+      this.#unload(conversation);
     } else if (conversation.idle && conversation.state === 'active') {
       this.#idle.delete(conversation);
       this.#idle.set(conversation, this.#runtime.clock.now());
@@ -225,21 +325,12 @@ export class Directory {
   /** An intake that held a conversation while it was replaced has told the old one of the wakes that it stored. */
   async #passOnWakes(old: Conversation): Promise<void> {
     const known = this.#replaced.get(old);
-    const late = [...old.wakes.values()].filter((wake) => !known?.has(wake));
-    if (late.length === 0) return;
-    const { store, activity } = this.#runtime;
-    const passing = this.use(old.agent, old.key, async (conversation) => {
-      const { journal, scope, wakes } = conversation;
-      await journal.commit();
-      const stored = await store.lookup(
-        scope,
-        'wake',
-        late.map(({ id }) => id),
-      );
-      for (const [index, wake] of late.entries()) if (stored[index] && !wakes.get(wake.id)) wakes.adopt(wake);
-      conversation.changed();
-    });
-    await activity.during(passing).catch(() => this.#retryLater());
+    const wakes = [...old.wakes.values()].filter((wake) => !known?.has(wake)).map(({ id }) => id);
+    if (wakes.length === 0) return;
+    const passing = this.use(old.agent, old.key, (conversation) =>
+      this.#hooks.news(conversation, { wakes, batches: [] }),
+    );
+    await this.#runtime.activity.during(passing).catch(() => this.due.retryLater());
   }
 
   /** Runs whenever a conversation falls idle, so it needs no timer that would keep the process alive. */
@@ -257,46 +348,12 @@ export class Directory {
     conversation.close();
     this.#loaded.delete(conversation.scope);
     this.#idle.delete(conversation);
-    this.#ringAt(conversation.timers.next);
-    // A fence that cannot be released is replaced by the next claim.
-    this.#runtime.store.release(conversation.fence).catch(() => {});
+    this.due.ringAt(conversation.timers.next);
+    this.#letGo(conversation.fence);
   }
 
-  async #loadDue(): Promise<void> {
-    const failed = (cause: unknown) => {
-      if (this.#state !== 'running') return;
-      const error = failure(
-        'store-failed',
-        'Work that is due could not be loaded, and is tried again later',
-        cause,
-      );
-      this.#runtime.events.emit('error', { error });
-      this.#retryLater();
-    };
-    const due = await this.#runtime.store.due(this.#runtime.clock.now()).catch(failed);
-    this.#ringAt(due?.next ?? Infinity);
-    for (const scope of due?.scopes ?? []) {
-      const { agent: name, conversation } = parseScope(scope);
-      // What an agent that the host has removed left behind waits for its return.
-      const agent = this.#agents.find(name);
-      if (agent) await this.use(agent, conversation, () => {}).catch(failed);
-    }
-  }
-
-  /** Backs off while the store keeps failing. Failures that come before the retry count as one. */
-  #retryLater(): void {
-    const now = this.#runtime.clock.now();
-    const { count, at } = this.#trouble;
-    // A retry that is further off than its back-off was planned before the clock was set back.
-    if (now >= at || at - now > backOff(count)) {
-      // A retry may pay for a slow request before it fails again, and that is still the same trouble.
-      const next = now - at > Math.max(backOff(count + 1), SAME_TROUBLE_MS) ? 1 : count + 1;
-      this.#trouble = { count: next, at: now + backOff(next) };
-    }
-    this.#ringAt(this.#trouble.at);
-  }
-
-  #ringAt(at: number): void {
-    if (this.#state === 'running') this.#alarm.setNoLaterThan(at);
+  /** A fence that cannot be released is replaced by the next claim. */
+  #letGo(fence: Fence): void {
+    this.#runtime.store.release(fence).catch(() => {});
   }
 }

@@ -61,6 +61,13 @@ export class Journal {
     return this.#last;
   }
 
+  /** As `commit`, but with nothing staged it still finds out whether the fence holds, where it can be lost. */
+  confirm(): Promise<void> {
+    if (this.#store.cluster && this.#changes.length + this.#entries.size === 0)
+      this.stage({ op: 'fenced', ...this.#fence });
+    return this.commit();
+  }
+
   #fail(error: unknown): void {
     this.#failed = true;
     for (const undo of this.#undo.splice(0).reverse()) undo();

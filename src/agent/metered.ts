@@ -8,7 +8,7 @@ import { brakeOn, Meter } from './brakes.js';
 
 /** An agent's model for requests outside its turns. They obey the same pause, budget and share as a turn's do. */
 export function metered(
-  { slots, clock, store, events }: Runtime,
+  { slots, clock, events }: Runtime,
   agent: Agent,
   membrane = agent.membrane,
 ): Membrane {
@@ -24,7 +24,7 @@ export function metered(
       let stored: Promise<void> | undefined;
       const settle = () => {
         const usedUp = meter.charge(() => inputTokensOf(request), clock.now());
-        stored = agent.shared.commit(store).catch((cause) => {
+        stored = agent.shared.commit().catch((cause) => {
           const error = failure('store-failed', "The day's count of tokens was not stored", cause);
           events.emit('error', { ...origin, error });
         });

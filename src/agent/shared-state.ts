@@ -1,12 +1,15 @@
 import type { Locus } from '../core/destination.js';
 import type { ApprovalRequest } from '../core/events.js';
 import { ensure } from '../core/maps.js';
+import type { Peers, Topic } from '../core/peers.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
+import { Stale } from '../core/stale.js';
 import type { Change, Store } from '../core/store.js';
 
 /** A transaction in the making. */
 export interface Staging {
   stage(change: Change): void;
+  afterCommit(effect: () => void): void;
   /** Runs if what is staged now is never committed. */
   onFailure(undo: () => void): void;
 }
@@ -17,6 +20,12 @@ export interface Sleep {
   until: number;
   /** The ids or names of people who end it by addressing the agent. */
   wakeFor: readonly string[];
+}
+
+/** Failures have stopped the turns of an agent or a conversation, but for a try now and then. */
+export interface Pause {
+  reason: string;
+  triedAt: number;
 }
 
 export interface Mute {
@@ -52,7 +61,11 @@ interface Kinds {
   gate: unknown;
   /** An operator has paused the agent. */
   stopped: true;
-  /** The tokens of one day. */
+  /** New with each `resume`, so that other processes learn of it. */
+  resumed: string;
+  /** Failures have paused the agent. */
+  pause: Pause;
+  /** The tokens of one day, under a name for each process that spent some. */
   spent: { day: number; tokens: number };
   /** By channel: the turns in a row that only bots woke. */
   streak: number;
@@ -67,24 +80,68 @@ const KINDS: (keyof Kinds)[] = [
   'declared',
   'gate',
   'stopped',
+  'resumed',
+  'pause',
   'spent',
   'streak',
   'approval',
 ];
 
+/** A change to one of these can let a wake run, or has to turn a caller away. */
+const HOLDING: readonly string[] = ['sleep', 'mute', 'stopped', 'resumed', 'pause', 'streak'];
+
+/** An entry's kind, its agent and its name. */
+type Place = [kind: keyof Kinds, agent: string, name: string];
+
+interface Pending {
+  place: Place;
+  value: unknown;
+  before: unknown;
+}
+
+const keyOf = ([, agent, name]: Place) => JSON.stringify([agent, name]);
+
 /**
  * The small state of agents that the intake must know without loading a conversation. It changes in memory at
- * once, joins a transaction through `flushTo`, and changes back if that transaction fails.
+ * once, joins a transaction through `flushTo`, and changes back if that transaction fails. Other processes are
+ * told in the same transaction, and read the entry again.
  */
 export class SharedState {
+  /** Called when another process has changed what holds an agent's wakes. */
+  onHoldChanged: (agent: string, kind: string) => void = () => {};
+  readonly #store: Store;
+  readonly #peers: Peers | undefined;
+  readonly #topic: Topic<Place[]> | undefined;
+  readonly #stale: Stale<Place>;
   readonly #values = new Map<string, Map<string, Map<string, unknown>>>();
-  #pending: { change: Change; undo(): void }[] = [];
+  #pending: Pending[] = [];
 
-  async load(store: Store): Promise<void> {
-    for (const { kind, key, value } of await store.entries(FRAMEWORK_SCOPE, KINDS)) {
-      const [agent, name]: [string, string] = JSON.parse(key);
-      this.#table(kind, agent).set(name, value);
-    }
+  constructor(store: Store, peers: Peers | undefined) {
+    this.#store = store;
+    this.#peers = peers;
+    this.#stale = new Stale(peers, {
+      list: async () => [...this.#places(), ...(await this.#stored()).map(({ place }) => place)],
+      read: async (place) => (await store.lookup(FRAMEWORK_SCOPE, place[0], [keyOf(place)]))[0],
+      adopt: (place, value) => {
+        this.#apply(place, value);
+        if (HOLDING.includes(place[0])) this.onHoldChanged(place[1], place[0]);
+      },
+    });
+    this.#topic = peers?.topic('shared', (places) => this.#stale.add(places));
+  }
+
+  /** Tells this process's counts from those of others. */
+  get writer(): string {
+    return this.#peers?.cluster.self ?? '';
+  }
+
+  async load(): Promise<void> {
+    await this.#stale.after(async () => {
+      for (const { place, value } of await this.#stored()) {
+        // A restart is how a new key arrives, so it earns a paused agent a try at once.
+        this.#apply(place, place[0] === 'pause' ? { ...(value as Pause), triedAt: 0 } : value);
+      }
+    });
   }
 
   get<Kind extends keyof Kinds>(kind: Kind, agent: string, name: string): Kinds[Kind] | undefined {
@@ -102,13 +159,10 @@ export class SharedState {
     name: string,
     value: Kinds[Kind] | undefined,
   ): void {
-    const table = this.#table(kind, agent);
-    const before = table.get(name);
-    const apply = (next: unknown) => (next === undefined ? table.delete(name) : table.set(name, next));
-    apply(value);
-    const entry = { scope: FRAMEWORK_SCOPE, kind, key: JSON.stringify([agent, name]) };
-    const change: Change = value === undefined ? { op: 'delete', ...entry } : { op: 'put', ...entry, value };
-    this.#pending.push({ change, undo: () => table.get(name) === value && apply(before) });
+    const place: Place = [kind, agent, name];
+    this.#pending.push({ place, value, before: this.get(kind, agent, name) });
+    this.#stale.beginWrite(place);
+    this.#apply(place, value);
   }
 
   /** Whether a change has yet to join a transaction. */
@@ -118,23 +172,56 @@ export class SharedState {
 
   flushTo(staging: Staging): void {
     if (this.#pending.length === 0) return;
-    for (const { change, undo } of this.#pending.splice(0)) {
-      staging.stage(change);
-      staging.onFailure(undo);
-    }
+    const pending = this.#pending.splice(0);
+    for (const change of this.#changesOf(pending)) staging.stage(change);
+    staging.afterCommit(() => this.#settle(pending, true));
+    staging.onFailure(() => {
+      for (const { place, value, before } of pending.toReversed())
+        if (this.get(...place) === value) this.#apply(place, before);
+      this.#settle(pending, false);
+    });
   }
 
-  /** For when there is no other transaction to join. */
-  async commit(store: Store): Promise<void> {
-    const changes = this.#pending.splice(0).map(({ change }) => change);
-    if (changes.length > 0) await store.commit(changes);
+  /** For when there is no other transaction to join. If it fails, the changes still apply in this process. */
+  async commit(): Promise<void> {
+    const pending = this.#pending.splice(0);
+    if (pending.length > 0)
+      await this.#store.commit(this.#changesOf(pending)).finally(() => this.#settle(pending, true));
+  }
+
+  #changesOf(pending: readonly Pending[]): Change[] {
+    const changes = pending.map(({ place, value }): Change => {
+      const entry = { scope: FRAMEWORK_SCOPE, kind: place[0], key: keyOf(place) };
+      return value === undefined ? { op: 'delete', ...entry } : { op: 'put', ...entry, value };
+    });
+    const places = pending.map(({ place }) => place);
+    return this.#topic ? [...changes, this.#topic.tell('others', places)] : changes;
+  }
+
+  #settle(pending: readonly Pending[], kept: boolean): void {
+    for (const { place } of pending) this.#stale.endWrite(place, kept);
+  }
+
+  async #stored(): Promise<{ place: Place; value: unknown }[]> {
+    return (await this.#store.entries(FRAMEWORK_SCOPE, KINDS)).map(({ kind, key, value }) => ({
+      place: [kind, ...JSON.parse(key)] as Place,
+      value,
+    }));
+  }
+
+  *#places(): Iterable<Place> {
+    for (const kind of KINDS)
+      for (const [agent, table] of this.#values.get(kind) ?? [])
+        for (const name of table.keys()) yield [kind, agent, name];
+  }
+
+  #apply([kind, agent, name]: Place, value: unknown): void {
+    if (value === undefined) this.#table(kind, agent).delete(name);
+    else this.#table(kind, agent).set(name, value);
   }
 
   #table(kind: string, agent: string): Map<string, unknown> {
-    return ensure(
-      ensure(this.#values, kind, () => new Map()),
-      agent,
-      () => new Map(),
-    );
+    const agents = ensure(this.#values, kind, () => new Map());
+    return ensure(agents, agent, () => new Map());
   }
 }

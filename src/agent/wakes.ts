@@ -168,6 +168,13 @@ export class Wakes {
     for (const [id, where] of this.#unplaced) if (where === 'unread') this.#unlocated.add(id);
   }
 
+  /** For when somebody else has replaced a wake's write. */
+  relocate(id: string): void {
+    if (!this.get(id)?.write) return;
+    this.#forget(id);
+    this.#unlocated.add(id);
+  }
+
   /** For when rows may have left the timeline, or come back to it. */
   forgetPlaced(): void {
     for (const id of [...this.#positions.keys(), ...this.#unplaced.keys()]) {

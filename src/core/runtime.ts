@@ -1,8 +1,10 @@
 import type { Activity } from './activity.js';
+import type { Calls } from './calls.js';
 import type { Clock } from './clock.js';
 import type { Events } from './events.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { ProcessLimits } from './limits.js';
+import type { Peers } from './peers.js';
 import type { Slots } from './slots.js';
 import type { Store } from './store.js';
 
@@ -15,6 +17,9 @@ export interface Runtime {
   readonly limits: ProcessLimits;
   readonly slots: Slots;
   readonly lifecycle: Lifecycle;
+  /** Both are present on a store that several processes share. */
+  readonly peers: Peers | undefined;
+  readonly calls: Calls | undefined;
 }
 
 /** The scope of entries that belong to no agent. */

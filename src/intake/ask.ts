@@ -9,6 +9,7 @@ import { queueOf, type Wake } from '../agent/wakes.js';
 import { newWrite, plainWake, STEER_LANE } from '../agent/writes.js';
 import type { Block } from '../core/blocks.js';
 import type { Calling, RunningCall } from '../core/calling.js';
+import { CALLER_LOST } from '../core/calls.js';
 import type { Cancel } from '../core/cancel.js';
 import { type Locus, locusKey } from '../core/destination.js';
 import { EarshotError } from '../core/errors.js';
@@ -45,6 +46,13 @@ const askOptions = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
   steer: z.boolean().optional(),
 });
+
+export type Ask = (
+  agent: string,
+  content: string | Block[],
+  options?: AskOptions,
+  watcher?: Watcher,
+) => Promise<Answer>;
 
 /** API input. Each `ask` is its own locus, so its answer goes to its caller and nowhere else. */
 export class Asking {
@@ -144,8 +152,9 @@ export class Asking {
 
 /** Follows an `ask` as it goes, and can give it up. */
 export interface Watcher {
-  onProgress(progress: Progress): void;
+  onProgress?: ((progress: Progress) => void) | undefined;
   left: Cancel;
+  remote?: boolean;
 }
 
 function waitFor(
@@ -156,10 +165,11 @@ function waitFor(
 ): Promise<Answer> {
   let onAbort = () => {};
   const answer = new Promise<Answer>((resolve, reject) => {
-    const caller: Caller = { resolve, reject, onProgress: watcher?.onProgress };
+    const caller: Caller = { resolve, reject, onProgress: watcher?.onProgress, remote: watcher?.remote };
     const leave = (error: unknown) => {
       reject(error);
-      conversation.asks.leave(wake, caller);
+      if (error === CALLER_LOST) conversation.asks.detach(wake, caller);
+      else conversation.asks.leave(wake, caller);
     };
     conversation.asks.join(wake, caller);
     onAbort = () => leave(signal?.reason);

@@ -3,17 +3,18 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
 import type { Staging } from '../agent/shared-state.js';
-import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
+import type { PendingBatch } from '../agent/state.js';
 import { lighten, putWake, queueOf, type Wake } from '../agent/wakes.js';
+import { Conflict } from '../core/cluster.js';
+import { EarshotError } from '../core/errors.js';
 import { REFUSED } from '../core/payload.js';
 import type { Write } from '../core/records.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { Receipt } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
 import { FROM_BOT, FROM_HUMAN, FROM_SELF, hasTag } from '../core/tags.js';
-import { mattersAt } from '../wake/holds.js';
 import { endStreak } from '../wake/loop-guards.js';
-import { dropWake } from '../wake/scheduler.js';
+import { type Recipient, type RecipientParts, Recipients } from './recipients.js';
 
 /** What one conversation gets of an arrival. */
 export interface Delivery {
@@ -25,36 +26,36 @@ export interface Delivery {
   wakes: readonly Wake[];
 }
 
-/** A conversation that a batch needs loaded, and what it does to its wakes. */
-interface Held {
-  conversation: Conversation;
-  /** `undefined` for one that goes. */
-  wakes: Map<string, Wake | undefined>;
-  perQueue: Map<string, number>;
-  /** Its unrendered batches that come or go, and by how many they grow. */
-  batches: Map<string, PendingBatch | undefined>;
-  moreBatches: number;
-  /** Present once the batch has stopped the conversation from placing its inbox. */
-  unlock?: () => void;
+/** An entry as a batch first read it, and the last value that the batch gave it. */
+interface Entry {
+  scope: string;
+  kind: string;
+  key: string;
+  was: unknown;
+  value?: unknown;
 }
 
-/** One transaction of the intake. The conversations that it holds stay loaded until it has ended. */
+/** Whether a batch failed only because another process got in first, and stored nothing. */
+export const isOvertaken = (error: unknown): error is EarshotError =>
+  error instanceof Conflict || (error instanceof EarshotError && error.code === 'store-locked');
+
+/** One transaction of the intake. */
 export class Batch implements Staging {
   readonly #directory: Directory;
   readonly #store: Store;
   readonly #changes: Change[] = [];
-  readonly #held = new Map<string, Held>();
-  /** The entries that it has put, which the store cannot tell of yet. Only the last value of each is written. */
-  readonly #entries = new Map<string, Change & { op: 'put' }>();
+  readonly #held: Recipients;
+  readonly #entries = new Map<string, Entry>();
   readonly #accepted = new Set<string>();
   /** The agents whose wakes a guard against loops has stopped holding. */
   readonly #freed = new Set<Agent>();
   readonly #effects: (() => void)[] = [];
   #undo: (() => void)[] = [];
 
-  constructor(directory: Directory, store: Store) {
-    this.#directory = directory;
-    this.#store = store;
+  constructor(parts: RecipientParts, trustsFences: boolean) {
+    this.#directory = parts.directory;
+    this.#store = parts.runtime.store;
+    this.#held = new Recipients(parts, trustsFences);
   }
 
   stage(change: Change): void {
@@ -69,19 +70,27 @@ export class Batch implements Staging {
     this.#effects.push(effect);
   }
 
-  put(scope: string, kind: string, key: string, value: unknown): void {
-    this.#entries.set(`${kind} ${scope} ${key}`, { op: 'put', scope, kind, key, value });
+  /** Puts an entry that was read as `was`. The commit fails if another process has changed it since. */
+  swap(scope: string, kind: string, key: string, was: unknown, value: unknown): void {
+    this.stage(
+      this.#store.cluster
+        ? { op: 'swap', scope, kind, key, was, value }
+        : { op: 'put', scope, kind, key, value },
+    );
+  }
+
+  async put(scope: string, kind: string, key: string, value: unknown): Promise<void> {
+    (await this.#entry(scope, kind, key)).value = value;
   }
 
   async get(scope: string, kind: string, key: string): Promise<unknown> {
-    return (
-      this.#entries.get(`${kind} ${scope} ${key}`)?.value ?? (await this.#store.lookup(scope, kind, [key]))[0]
-    );
+    const { value, was } = await this.#entry(scope, kind, key);
+    return value ?? was;
   }
 
   /** Keeps a conversation from reading its inbox until the batch has ended, so that what is unread stays so. */
   async lock(agent: Agent, key: string): Promise<Conversation> {
-    const held = await this.#hold(agent, key);
+    const held = await this.#held.hold(agent, key, true);
     if (!held.unlock) {
       held.unlock = await held.conversation.inbox.lock();
       await held.conversation.journal.commit();
@@ -93,20 +102,24 @@ export class Batch implements Staging {
   async isUnread({ scope }: Conversation, id: string): Promise<boolean> {
     if (this.#accepted.has(id)) return true;
     const [status] = await this.#store.locate(scope, [id]);
-    return status !== undefined && status.position === undefined;
+    if (status === undefined || status.position !== undefined) return false;
+    if (this.#held.get(scope)?.is === 'loaded') return true;
+    // No lock reaches the process that runs it, so the store has the last word.
+    if (!status.reserved) this.#changes.unshift({ op: 'still-unread', scope, id });
+    return !status.reserved;
   }
 
   /** Adds to a conversation's list of unrendered batches, or with `undefined` takes one off. */
   async listBatch(agent: Agent, key: string, id: string, value: PendingBatch | undefined): Promise<void> {
     await this.lock(agent, key);
-    const held = await this.#hold(agent, key);
+    const held = await this.#held.hold(agent, key, true);
     const listed = held.batches.has(id) ? held.batches.get(id) : held.conversation.batches.get(id);
     held.moreBatches += Number(value !== undefined) - Number(listed !== undefined);
     held.batches.set(id, value);
   }
 
   async hasRoomForBatch(agent: Agent, key: string): Promise<boolean> {
-    const { conversation, moreBatches } = await this.#hold(agent, key);
+    const { conversation, moreBatches } = await this.#held.hold(agent, key, true);
     if (conversation.batches.size + moreBatches < agent.limits.pendingBatches) return true;
     this.afterCommit(() => conversation.emit('limit:reached', { limit: 'pendingBatches' }));
     return false;
@@ -121,8 +134,11 @@ export class Batch implements Staging {
   /** Adds all the deliveries of one arrival, or none. It waits only if a conversation must be loaded. */
   deliver(deliveries: readonly Delivery[]): Receipt | Promise<Receipt> {
     for (const { agent } of deliveries) agent.shared.flushTo(this);
-    const next = deliveries.find((delivery) => delivery.wakes.length > 0 && !this.#heldFor(delivery));
-    if (next) return this.#hold(next.agent, next.conversation).then(() => this.deliver(deliveries));
+    const next = deliveries.find((delivery) => this.#lacksRecipient(delivery));
+    if (next)
+      return this.#held
+        .hold(next.agent, next.conversation, sharesWake(next))
+        .then(() => this.deliver(deliveries));
 
     const full = deliveries.find((delivery) => this.#overflows(delivery));
     if (full) {
@@ -139,58 +155,56 @@ export class Batch implements Staging {
   }
 
   async commit(): Promise<void> {
-    for (const change of this.#entries.values()) this.stage(change);
-    for (const [scope, { batches }] of this.#held) {
-      for (const [key, value] of batches) {
-        const entry = { scope, kind: BATCH_KIND, key };
-        this.stage(value ? { op: 'put', ...entry, value } : { op: 'delete', ...entry });
-      }
-    }
+    for (const { was, ...entry } of this.#entries.values())
+      if (entry.value !== undefined) this.swap(entry.scope, entry.kind, entry.key, was, entry.value);
+    for (const change of this.#held.changes()) this.stage(change);
     try {
       if (this.#changes.length > 0) await this.#store.commit(this.#changes);
     } catch (error) {
       // If it was applied all the same, a repeat would be accepted with a wake that memory lacks.
-      if (this.#held.size > 0 && (await this.#mayBeApplied()))
-        for (const { conversation } of this.#held.values()) conversation.storeFailed(error);
+      if (this.#held.size > 0 && !isOvertaken(error) && (await this.#mayBeApplied()))
+        this.#held.reload(error);
       throw error;
     }
     this.#undo = [];
     for (const effect of this.#effects) effect();
-    for (const { conversation, wakes, batches } of this.#held.values()) {
-      for (const [id, value] of batches) conversation.batches.adopt(id, value);
-      const now = conversation.runtime.clock.now();
-      let next = Infinity;
-      for (const [id, wake] of wakes) {
-        const known = conversation.wakes.get(id);
-        if (wake) conversation.wakes.adopt(wake);
-        else if (known) dropWake(conversation, known, 'gone');
-        if (wake && !wake.readsDeferredWrite?.ambient) conversation.pressed = true;
-        next = Math.min(next, wake ? mattersAt(conversation, wake, now) : now);
-      }
-      // A look at every waiting wake for each one that is held would make a long hold cost its square.
-      if (next > now && conversation.state === 'active') conversation.alarm.setNoLaterThan(next);
-      else conversation.changed();
-    }
+    this.#held.committed();
     // Last, so that the person's own wake is there to share the turn.
     for (const agent of this.#freed) this.#directory.agentChanged(agent);
   }
 
   end(): void {
     for (const undo of this.#undo.reverse()) undo();
-    for (const { conversation, unlock } of this.#held.values()) {
-      unlock?.();
-      conversation.release();
-    }
+    this.#held.release();
+  }
+
+  async #entry(scope: string, kind: string, key: string): Promise<Entry> {
+    const name = `${kind} ${scope} ${key}`;
+    const entry = this.#entries.get(name) ?? {
+      scope,
+      kind,
+      key,
+      was: (await this.#store.lookup(scope, kind, [key]))[0],
+    };
+    this.#entries.set(name, entry);
+    return entry;
   }
 
   /** Its last entry of the framework's, such as a duplicate's key, tells. A reload would cut running turns. */
   async #mayBeApplied(): Promise<boolean> {
-    const last = this.#changes.findLast(({ op, scope }) => op === 'put' && scope === FRAMEWORK_SCOPE);
-    if (last?.op !== 'put') return true;
-    return this.#store.lookup(last.scope, last.kind, [last.key]).then(
-      ([value]) => JSON.stringify(value) === JSON.stringify(last.value),
-      () => true,
+    const last = this.#changes.findLast(
+      ({ op, scope }) => (op === 'put' || op === 'swap') && scope === FRAMEWORK_SCOPE,
     );
+    if (last?.op !== 'put' && last?.op !== 'swap') return true;
+    try {
+      // A database may still be at work on it, and then makes this wait.
+      const fences = this.#held.fences();
+      if (fences.length > 0) await this.#store.commit(fences);
+      const [value] = await this.#store.lookup(last.scope, last.kind, [last.key]);
+      return JSON.stringify(value) === JSON.stringify(last.value);
+    } catch {
+      return true;
+    }
   }
 
   #add(delivery: Delivery): void {
@@ -240,20 +254,16 @@ export class Batch implements Staging {
     });
   }
 
-  async #hold(agent: Agent, key: string): Promise<Held> {
-    const scope = scopeOf(agent.name, key);
-    const held = this.#held.get(scope) ?? {
-      conversation: await this.#directory.acquire(agent, key),
-      wakes: new Map(),
-      perQueue: new Map(),
-      batches: new Map(),
-      moreBatches: 0,
-    };
-    this.#held.set(scope, held);
-    return held;
+  /** A wake with no write of its own may be queued already, which a blank recipient cannot tell. */
+  #lacksRecipient(delivery: Delivery): boolean {
+    if (delivery.wakes.length === 0) return false;
+    const recipient = this.#heldFor(delivery);
+    return !recipient || (recipient.is === 'blank' && sharesWake(delivery));
   }
 
-  #heldFor({ agent, conversation }: Delivery): Held | undefined {
+  #heldFor({ agent, conversation }: Delivery): Recipient | undefined {
     return this.#held.size === 0 ? undefined : this.#held.get(scopeOf(agent.name, conversation));
   }
 }
+
+const sharesWake = ({ wakes, write }: Delivery) => wakes.some(({ id }) => id !== write?.id);

@@ -113,6 +113,7 @@ export class Coalescing implements RenderSteps {
   async freeze(key: string): ReturnType<RenderSteps['freeze']> {
     let frozen: Awaited<ReturnType<RenderSteps['freeze']>>;
     await this.#change(async (batch) => {
+      frozen = undefined;
       const before = await this.#read(batch, key);
       if (before?.rendering) frozen = { state: before, interrupted: true };
       else if (before?.pending) {
@@ -178,6 +179,7 @@ export class Coalescing implements RenderSteps {
     if (!deliver) return { slot, delivery: { agent, conversation: slot.conversation, withdraw, wakes: [] } };
     const [reused] = mode === 'retract' ? [] : withdraw;
     const fresh = this.#addressing.deliveryFor(agent, occurrence, postedBy, reused);
+    fresh.write.replaceable = true;
     const queued =
       reused === undefined ? undefined : batch.wake(await batch.lock(agent, slot.conversation), reused);
     let wakes = fresh.wakes.map((wake) => (queued?.id === wake.id ? inPlaceOf(queued, wake) : wake));
@@ -226,7 +228,7 @@ export class Coalescing implements RenderSteps {
     before: SubjectState | undefined,
     after: SubjectState,
   ): Promise<void> {
-    batch.put(FRAMEWORK_SCOPE, SUBJECT_KIND, key, after);
+    await batch.put(FRAMEWORK_SCOPE, SUBJECT_KIND, key, after);
     for (const [state, listed] of [
       [before, false],
       [after, true],

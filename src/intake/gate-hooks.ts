@@ -42,7 +42,7 @@ export function gateHooks({ runtime, agents, directory, rooms, shared }: HookPar
   // The intake and the tools commit at once what they change. This is for the host's calls and the file's watcher.
   const commitRest = () => {
     if (!shared.dirty || runtime.lifecycle.refusal) return;
-    runtime.activity.during(shared.commit(runtime.store)).catch((cause) => {
+    runtime.activity.during(shared.commit()).catch((cause) => {
       const error = failure('store-failed', 'A change to the gate applies, but was not stored', cause);
       runtime.events.emit('error', { error });
     });

@@ -7,7 +7,8 @@ import { REFUSED } from '../core/payload.js';
 import type { Poster } from '../core/records.js';
 import { FRAMEWORK_SCOPE, type Runtime } from '../core/runtime.js';
 import type { Coalesced, Receipt } from '../core/server.js';
-import { Batch } from './batch.js';
+import { Batch, isOvertaken } from './batch.js';
+import { BATCH, type RecipientParts } from './recipients.js';
 
 const SEEN = 'seen';
 
@@ -17,8 +18,8 @@ type Seen = 1 | Coalesced;
 const repeat = (seen: Seen): Receipt =>
   seen === 1 ? { accepted: true } : { accepted: true, coalesce: { ...seen } };
 
-/** The most entrants in one transaction. */
-const BATCH = 1000;
+/** Each time that a batch is overtaken, another process has got its own through. */
+const MOST_TRIES = 20;
 
 /** Anything valid that has come from outside. */
 export interface Entrant {
@@ -28,7 +29,7 @@ export interface Entrant {
   message?: { from: Destination; messageId: string } | undefined;
   /** What it counts for against `intakeBytes`. */
   bytes?: number;
-  /** Called once, and not for a duplicate, since a gate counts what it judges. */
+  /** Not called for a duplicate, since a gate counts what it judges. It is called again if its batch was overtaken. */
   enter(batch: Batch, postedBy: Poster | undefined): Receipt | Promise<Receipt>;
 }
 
@@ -46,13 +47,16 @@ interface IntakeParts {
 
 /** The way in for all that comes from outside: drop duplicates, commit, and only then acknowledge. */
 export class Intake {
-  readonly #parts: IntakeParts;
+  readonly #parts: IntakeParts & RecipientParts;
   readonly #queue: Waiting[] = [];
   #draining = false;
   #bytes = 0;
 
   constructor(parts: IntakeParts) {
-    this.#parts = parts;
+    const news: RecipientParts['news'] = parts.runtime.peers?.topic('news', ({ scope, ...news }) =>
+      parts.directory.tell(scope, news),
+    );
+    this.#parts = { ...parts, news };
   }
 
   /** Entrants are stored in the order of these calls, and those of one tick share a transaction. */
@@ -82,34 +86,48 @@ export class Intake {
   }
 
   async #store(entrants: readonly Entrant[]): Promise<Receipt[]> {
-    const { runtime, directory, registry, echoes } = this.#parts;
-    const batch = new Batch(directory, runtime.store);
-    try {
-      await registry.settle();
-      const postedBy = await echoes.authorsOf(entrants.flatMap(({ message }) => message ?? []));
-      const keys = entrants.flatMap(({ key }) => key ?? []);
-      const stored = (await runtime.store.lookup(FRAMEWORK_SCOPE, SEEN, keys)) as (Seen | undefined)[];
-      const seen = new Map(keys.map((key, index) => [key, stored[index]]));
-
-      const receipts: Receipt[] = [];
-      for (const { key, message, enter } of entrants) {
-        const first = key === undefined ? undefined : seen.get(key);
-        const entering = first ? repeat(first) : enter(batch, message && postedBy.get(message));
-        const receipt = entering instanceof Promise ? await entering : entering;
-        receipts.push(receipt);
-        if (first || key === undefined || !receipt.accepted) continue;
-        const value: Seen = receipt.coalesce ? { ...receipt.coalesce } : 1;
-        seen.set(key, value);
-        batch.stage({ op: 'put', scope: FRAMEWORK_SCOPE, kind: SEEN, key, value });
+    const { events, peers } = this.#parts.runtime;
+    let trustsFences = true;
+    for (let tries = 1; ; tries++) {
+      const batch = new Batch(this.#parts, trustsFences);
+      try {
+        return await this.#storeIn(batch, entrants);
+      } catch (cause) {
+        if (peers && isOvertaken(cause) && tries < MOST_TRIES) {
+          trustsFences &&= cause.code !== 'store-locked';
+          continue;
+        }
+        const error = failure('store-failed', REFUSED, cause);
+        events.emit('error', { error });
+        return entrants.map(() => ({ accepted: false, reason: error.message }));
+      } finally {
+        batch.end();
       }
-      await batch.commit();
-      return receipts;
-    } catch (cause) {
-      const error = failure('store-failed', REFUSED, cause);
-      runtime.events.emit('error', { error });
-      return entrants.map(() => ({ accepted: false, reason: error.message }));
-    } finally {
-      batch.end();
     }
+  }
+
+  async #storeIn(batch: Batch, entrants: readonly Entrant[]): Promise<Receipt[]> {
+    const { runtime, registry, echoes } = this.#parts;
+    // What is private, muted or closed is decided from memory.
+    if (runtime.peers) await runtime.peers.catchUp();
+    await registry.settle();
+    const postedBy = await echoes.authorsOf(entrants.flatMap(({ message }) => message ?? []));
+    const keys = entrants.flatMap(({ key }) => key ?? []);
+    const stored = (await runtime.store.lookup(FRAMEWORK_SCOPE, SEEN, keys)) as (Seen | undefined)[];
+    const seen = new Map(keys.map((key, index) => [key, stored[index]]));
+
+    const receipts: Receipt[] = [];
+    for (const { key, message, enter } of entrants) {
+      const first = key === undefined ? undefined : seen.get(key);
+      const entering = first ? repeat(first) : enter(batch, message && postedBy.get(message));
+      const receipt = entering instanceof Promise ? await entering : entering;
+      receipts.push(receipt);
+      if (first || key === undefined || !receipt.accepted) continue;
+      const value: Seen = receipt.coalesce ? { ...receipt.coalesce } : 1;
+      seen.set(key, value);
+      batch.swap(FRAMEWORK_SCOPE, SEEN, key, undefined, value);
+    }
+    await batch.commit();
+    return receipts;
   }
 }

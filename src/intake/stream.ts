@@ -12,7 +12,8 @@ export class AskStream implements AsyncIterableIterator<StreamEvent> {
   readonly #left = new Cancel();
   #events: StreamEvent[] = [];
   #read = 0;
-  #streamed = false;
+  /** The length of the deltas that are not retracted. */
+  #streamed = 0;
   #end: { error: unknown } | 'done' | undefined;
   /** The calls of `next` that wait. There are some only while no event does. */
   readonly #waiting: ((step: Step | Promise<Step>) => void)[] = [];
@@ -54,7 +55,8 @@ export class AskStream implements AsyncIterableIterator<StreamEvent> {
   }
 
   #push(event: StreamEvent): void {
-    this.#streamed ||= event.type === 'delta';
+    if (event.type === 'delta') this.#streamed += event.text.length;
+    else if (event.type === 'retract') this.#streamed -= event.text.length;
     if (this.#end) return;
     const resume = this.#waiting.shift();
     if (resume) resume({ value: event, done: false });

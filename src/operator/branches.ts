@@ -107,7 +107,7 @@ export class Branches {
   async list(agent: string, options: Where = {}): Promise<BranchInfo[]> {
     const { agents, directory } = this.#parts;
     const { conversation: key } = validate(where, options, 'invalid-input', 'No branches were listed');
-    return directory.use(agents.get(agent), checkConversation(key), async (conversation) => {
+    return directory.read(agents.get(agent), checkConversation(key), async (conversation) => {
       const parked = await parkedBranches(conversation);
       return [
         describe(currentBranch(conversation), true),

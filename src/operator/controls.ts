@@ -7,12 +7,13 @@ import { noteAnswer, noteSuccess } from '../wake/failures.js';
 
 /** Ends a conversation's running turn. Returns whether there was one. */
 export async function abortTurn(directory: Directory, agent: Agent, key: string): Promise<boolean> {
-  if (!directory.peek(agent, key)?.turn.value) return false;
-  await directory.change(agent, key, ({ turn, running }) => {
+  if (!directory.mayRunElsewhere && !directory.peek(agent, key)?.turn.value) return false;
+  return directory.change(agent, key, ({ turn, running }) => {
+    if (!turn.value) return false;
     turn.update({ aborted: true });
     running?.cancel(abortedByHost());
+    return true;
   });
-  return true;
 }
 
 /** Ends every sleep of an agent. */
@@ -41,8 +42,20 @@ export function resumeAgent(directory: Directory, agent: Agent): Promise<void> {
     const stopped = agent.shared.get('stopped', agent.name, '');
     if (stopped) agent.shared.set('stopped', agent.name, '', undefined);
     if (!noteAnswer(conversation) && stopped) conversation.announce('resumed', { scope: 'agent' });
-    agent.boot = newId();
-    for (const other of directory.loaded()) if (other.agent === agent) noteSuccess(other);
+    forgiveFailures(directory, agent);
+    if (directory.mayRunElsewhere) agent.shared.set('resumed', agent.name, '', agent.boot);
     directory.shareChange(conversation);
   });
+}
+
+/** Follows what another process has changed of all that holds an agent's wakes. */
+export function holdChanged(directory: Directory, agent: Agent | undefined, kind: string): void {
+  if (!agent) return;
+  if (kind === 'resumed') forgiveFailures(directory, agent);
+  directory.agentChanged(agent);
+}
+
+function forgiveFailures(directory: Directory, agent: Agent): void {
+  agent.boot = newId();
+  for (const other of directory.loaded()) if (other.agent === agent) noteSuccess(other);
 }

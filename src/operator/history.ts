@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Conversation } from '../agent/conversation.js';
 import { scopeOf } from '../agent/names.js';
 import { EarshotError } from '../core/errors.js';
 import { validate } from '../core/validate.js';
@@ -63,7 +64,7 @@ export class History {
   async list(agent: string, options: HistoryOptions = {}): Promise<HistoryPage> {
     const { agents, directory } = this.#parts;
     const query = validate(listOptions, options, 'invalid-input', 'No history was read');
-    return directory.use(agents.get(agent), checkConversation(query.conversation), (conversation) =>
+    return directory.read(agents.get(agent), checkConversation(query.conversation), (conversation) =>
       pageOf(conversation, query),
     );
   }
@@ -72,7 +73,7 @@ export class History {
   async *export(agent: string, options: Where = {}): AsyncGenerator<string> {
     const { agents, directory } = this.#parts;
     const { conversation: key } = validate(where, options, 'invalid-input', 'Nothing was exported');
-    const conversation = await directory.acquire(agents.get(agent), checkConversation(key));
+    const conversation = await directory.acquireToRead(agents.get(agent), checkConversation(key));
     try {
       yield* exportLines(conversation);
     } finally {
@@ -97,9 +98,9 @@ export class History {
       );
     this.#importing.add(scope);
     try {
-      await directory.use(agents.get(agent), key, assertEmpty);
+      await directory.read(agents.get(agent), key, assertEmpty);
       const rows = await stage(store, stagingOf(scope), source);
-      await between(this.#parts, agent, key, async (conversation) => {
+      const adopt = async (conversation: Conversation) => {
         const changes = await adoption(conversation);
         await assertEmpty(conversation);
         await directory.replace(
@@ -107,7 +108,8 @@ export class History {
           new EarshotError('aborted', 'An import took the place of the conversation.'),
           changes,
         );
-      });
+      };
+      await directory.insist(agents.get(agent), key, () => between(this.#parts, agent, key, adopt));
       // Builds the index now, so that the agent's first search does not wait for it. That search would do it too.
       await store
         .search(scope, { text: '', from: 1, before: { position: 1, seq: 0 }, limit: 1 })

@@ -120,7 +120,7 @@ export class HostSchedules {
   }
 
   list(agent: Agent, key: string): Promise<ScheduleInfo[]> {
-    return this.#directory.use(agent, key, (conversation) =>
+    return this.#directory.read(agent, key, (conversation) =>
       this.#schedules
         .list(conversation)
         .map(({ schedule: { lastWrite: _, timing, ...schedule }, dueAt }) => ({

@@ -36,15 +36,14 @@ export class Supervisor {
   }
 
   async open(): Promise<void> {
-    const { runtime, agents, shared, gate } = this.#parts;
+    const { runtime, shared, gate } = this.#parts;
     let opened = false;
     try {
       await runtime.store.open();
       opened = true;
-      await agents.load(runtime.store);
-      await shared.load(runtime.store);
+      await shared.load();
       gate?.open();
-      await shared.commit(runtime.store);
+      await shared.commit();
     } catch (error) {
       gate?.dispose();
       if (opened) await runtime.store.close();
@@ -77,12 +76,14 @@ export class Supervisor {
     await rooms.registry.settle();
     this.#reportUnknownChannels();
     repeatOpenings(this.#parts);
+    runtime.calls?.start();
     await directory.start();
   }
 
   async #stop(): Promise<void> {
     const { runtime, shared, directory, servers, modules, gate } = this.#parts;
     runtime.lifecycle.stop();
+    runtime.calls?.stop();
     directory.stop();
     await this.#bounded(runtime.activity.idle());
     await this.#bounded(Promise.all([modules.stop(), servers.stop()]));
@@ -91,7 +92,9 @@ export class Supervisor {
     } catch (cause) {
       runtime.events.emit('error', { error: failure('gate-failed', 'The gate was not disposed of', cause) });
     }
-    await this.#bounded(Promise.allSettled([directory.close(), shared.commit(runtime.store)]));
+    await this.#bounded(Promise.allSettled([directory.close(), shared.commit()]));
+    if (runtime.calls) await this.#bounded(runtime.calls.flush());
+    runtime.calls?.close();
     servers.abandon();
     await runtime.store.close();
   }

@@ -1,5 +1,5 @@
-import { EarshotError } from '../core/errors.js';
 import type { Fence } from '../core/store.js';
+import { fenceLost } from './refusals.js';
 
 /** The fences of a store that has one process for an owner. Only a claimed scope takes memory. */
 export class Fences {
@@ -21,12 +21,7 @@ export class Fences {
   }
 
   check(fence: Fence | undefined): void {
-    if (!fence || this.#holds(fence)) return;
-    throw new EarshotError(
-      'store-locked',
-      `The claim on ${JSON.stringify(fence.scope)} was released or taken over. Nothing was stored. ` +
-        'Claim the conversation again and reload it.',
-    );
+    if (fence && !this.#holds(fence)) throw fenceLost(fence.scope);
   }
 
   #holds(fence: Fence): boolean {

@@ -7,6 +7,14 @@ export function notOpen(): EarshotError {
   );
 }
 
+export function fenceLost(scope: string): EarshotError {
+  return new EarshotError(
+    'store-locked',
+    `The claim on ${JSON.stringify(scope)} was released or taken over. Nothing was stored. ` +
+      'Claim the conversation again and reload it.',
+  );
+}
+
 export function duplicateWrite(scope: string, id: string): EarshotError {
   return conflict(scope, `already has a write ${JSON.stringify(id)}`);
 }

@@ -28,7 +28,7 @@ export function hostTool(
     silences: () => (sends ? 'later' : false),
     async run(call) {
       const { conversation } = call;
-      await conversation.journal.commit();
+      await conversation.journal.confirm();
       if (call.cancel.reason) return undefined;
       const invocation: Invocation = {};
       const running = supervise(call, (cancel) =>

@@ -53,7 +53,16 @@ export async function hear(turn: Turn): Promise<void> {
     explainDebounce(turn);
     orient(turn);
   }
+  if (conversation.runtime.peers) await awaitEdits(turn);
   await conversation.wakes.locate();
+}
+
+/** A write that seems gone may have been moved, with its wake, by an edit whose letter has yet to come. */
+async function awaitEdits({ conversation: { wakes, inbox, runtime }, state }: Turn): Promise<void> {
+  if (!wakes.among(state.wakes).some((wake) => wakes.whereIs(wake) === 'gone')) return;
+  await runtime.peers?.catchUp();
+  // News is taken in under this lock.
+  (await inbox.lock())();
 }
 
 /**

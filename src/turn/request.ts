@@ -27,6 +27,7 @@ export async function request(turn: Turn, messages: readonly Message[]): Promise
       const delayMs = Math.max(backOff(retry), Number.isFinite(retryAfterMs) ? Number(retryAfterMs) : 0);
       conversation.emit('request:retrying', { turn: turn.id, retry, delayMs, error });
       await pause(turn, delayMs);
+      if (runtime.peers) await conversation.journal.confirm();
     }
   }
 }

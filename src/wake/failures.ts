@@ -1,5 +1,5 @@
-import type { Pause } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
+import type { Pause } from '../agent/shared-state.js';
 import { EarshotError, messageOf } from '../core/errors.js';
 import { backOff } from '../core/limits.js';
 import { marksOf } from '../core/membrane.js';
@@ -35,23 +35,27 @@ function ownPause({ agent, failures: { value: failures } }: Conversation): Pause
   return { reason: failures.reason, triedAt: failures.boot === agent.boot ? failures.at : 0 };
 }
 
+function setPause({ agent, journal }: Conversation, pause: Pause | undefined): void {
+  agent.shared.set('pause', agent.name, '', pause);
+  agent.shared.flushTo(journal);
+}
+
 /** One conversation tries for a paused agent, and the others wait for what it finds. */
 export function noteTry(conversation: Conversation): void {
   const { agent, runtime } = conversation;
   conversation.pressed = false;
-  if (agent.pause) agent.pause = { ...agent.pause, triedAt: runtime.clock.now() };
+  if (agent.pause) setPause(conversation, { ...agent.pause, triedAt: runtime.clock.now() });
 }
 
 /** Returns whether the host needs telling, which it does not while the pause that it knows of lasts. */
 export function noteFailure(conversation: Conversation, error: unknown): boolean {
-  const { agent, journal, runtime } = conversation;
+  const { agent, runtime } = conversation;
   const news = !agent.pause && !ownPause(conversation);
   const at = runtime.clock.now();
   const reason = messageOf(error);
   if (agent.pause || marksOf(error).permanent === true) {
     if (!agent.pause) conversation.announce('paused', { scope: 'agent', reason });
-    agent.pause = { reason, triedAt: at };
-    journal.stage({ op: 'put', scope: agent.name, kind: 'pause', key: '', value: agent.pause });
+    setPause(conversation, { reason, triedAt: at });
     return news;
   }
   const count = (conversation.failures.value?.count ?? 0) + 1;
@@ -62,10 +66,8 @@ export function noteFailure(conversation: Conversation, error: unknown): boolean
 
 /** A request came back, so the key works. Returns whether that lifted the agent's pause. */
 export function noteAnswer(conversation: Conversation): boolean {
-  const { agent, journal } = conversation;
-  if (!agent.pause) return false;
-  agent.pause = undefined;
-  journal.stage({ op: 'delete', scope: agent.name, kind: 'pause', key: '' });
+  if (!conversation.agent.pause) return false;
+  setPause(conversation, undefined);
   conversation.announce('resumed', { scope: 'agent' });
   return true;
 }

@@ -41,7 +41,9 @@ export class WakeScheduler {
 
   async #serve(conversation: Conversation): Promise<void> {
     const serving = { changed: true };
+    const { workload } = this.#directory;
     this.#serving.set(conversation, serving);
+    workload.begin(conversation);
     try {
       for (let turns = 1; serving.changed; turns++) {
         serving.changed = false;
@@ -51,6 +53,7 @@ export class WakeScheduler {
         const cut = conversation.turn.value;
         const errand = cut ? undefined : conversation.errands.shift();
         if (errand) await errand();
+        if (!cut && !errand && workload.declines(conversation)) return conversation.changed();
         const plan = cut || errand ? undefined : nextTurn(conversation);
         if (cut || plan) await this.#runTurn(conversation, plan);
         if (cut || plan || errand) serving.changed = true;
@@ -59,6 +62,7 @@ export class WakeScheduler {
       }
     } finally {
       this.#serving.delete(conversation);
+      workload.end(conversation);
     }
   }
 }

@@ -1,0 +1,255 @@
+import { Cancel } from './cancel.js';
+import { type Cluster, HeldElsewhere } from './cluster.js';
+import { EarshotError, type ErrorCode, messageOf } from './errors.js';
+import { newId } from './ids.js';
+import type { Peers, Topic } from './peers.js';
+import type { Store } from './store.js';
+
+/** A call came back with no outcome. Unless it was `started`, it has had no effect. */
+export class Unanswered extends EarshotError {
+  readonly started: boolean;
+
+  constructor(started: boolean) {
+    super(
+      'store-failed',
+      started
+        ? 'The process that had the call was lost before it answered. The call may have taken effect.'
+        : 'The process that was called no longer does that work. Nothing was changed.',
+    );
+    this.started = started;
+  }
+}
+
+/** Why a call is cancelled whose caller did not give it up but can no longer be reached. */
+export const CALLER_LOST = new EarshotError('aborted', 'The process that made the call was lost.');
+
+/** The two ends of a call follow it through this. */
+export interface Line<Step = never> {
+  cancel?: Cancel | undefined;
+  progress?: ((step: Step) => void) | undefined;
+}
+
+/** Input, steps and result are JSON. A handler that throws `HeldElsewhere` has changed nothing. */
+export type Handler<Input, Result, Step> = (
+  input: Input,
+  line: Line<Step> & { cancel: Cancel },
+) => Promise<Result>;
+export type Remote<Input, Result, Step = never> = (
+  process: string,
+  input: Input,
+  line?: Line<Step>,
+) => Promise<Result>;
+
+type End =
+  | { result?: unknown }
+  | { error: { code?: ErrorCode | undefined; message: string } }
+  | { unanswered: { started: boolean } };
+
+type Message =
+  | { id: string; call: string; input: unknown; follows: boolean }
+  | { id: string; cancel: true }
+  /** A message whose commit had an unknown outcome is sent again, so steps are numbered. */
+  | { id: string; nth: number; step: unknown }
+  | { id: string; end: End };
+
+interface Waiting {
+  process: string;
+  steps: number;
+  progress: ((step: never) => void) | undefined;
+  finish(end: End): void;
+}
+
+/** Calls from one process to another, as letters. Each is run at most once. */
+export class Calls {
+  readonly #store: Store;
+  readonly #cluster: Cluster;
+  readonly #topic: Topic<Message[]>;
+  readonly #handlers = new Map<string, Handler<never, unknown, unknown>>();
+  readonly #waiting = new Map<string, Waiting>();
+  readonly #serving = new Map<string, { process: string; cancel: Cancel }>();
+  #outgoing: [process: string, message: Message][] = [];
+  #sending: Promise<void> | undefined;
+  #sleepers: (() => void)[] = [];
+  #state: 'new' | 'serving' | 'stopping' | 'closed' = 'new';
+
+  constructor(store: Store, peers: Peers) {
+    this.#store = store;
+    this.#cluster = peers.cluster;
+    this.#topic = peers.topic<Message[]>('calls', (messages, from) => {
+      for (const message of messages) this.#read(message, from);
+    });
+    peers.on('beat', () => this.#look());
+    peers.on('due', () => this.#look());
+    peers.on('lapsed', () => this.#lose(() => true));
+  }
+
+  /** Serves `name` to other processes, and returns the way to call it in one of them. */
+  define<Input, Result, Step = never>(
+    name: string,
+    handler: Handler<Input, Result, Step>,
+  ): Remote<Input, Result, Step> {
+    this.#handlers.set(name, handler as Handler<never, unknown, unknown>);
+    return (process, input, line = {}) => this.#call(process, name, input, line) as Promise<Result>;
+  }
+
+  /** Does some work on a conversation here, or else in the process that holds it, following it if it moves. */
+  async atHolder<T>(
+    here: () => Promise<T>,
+    there: (holder: string) => Promise<T>,
+    repeatable: boolean,
+  ): Promise<T> {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await here().catch((error) => {
+          if (error instanceof HeldElsewhere) return there(error.holder);
+          throw error;
+        });
+      } catch (error) {
+        if (!(error instanceof Unanswered) || (error.started && !repeatable)) throw error;
+      }
+      if (tries > 0) await this.nextChance();
+    }
+  }
+
+  /** Resolves when it is worth another try at a conversation that was held elsewhere. */
+  nextChance(): Promise<void> {
+    if (this.#state === 'closed')
+      return Promise.reject(new EarshotError('not-running', 'The framework has stopped.'));
+    return new Promise((resume) => this.#sleepers.push(resume));
+  }
+
+  start(): void {
+    if (this.#state === 'new') this.#state = 'serving';
+  }
+
+  /** Sends new calls back unstarted. */
+  stop(): void {
+    this.#state = 'stopping';
+  }
+
+  /** Resolves once the answers so far are sent, or have failed to be. */
+  async flush(): Promise<void> {
+    await this.#sending;
+  }
+
+  close(): void {
+    this.#state = 'closed';
+    this.#lose(() => true);
+    for (const resume of this.#sleepers.splice(0)) resume();
+  }
+
+  #call(process: string, name: string, input: unknown, { cancel, progress }: Line<never>): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (cancel?.reason) throw cancel.reason;
+      if (this.#state === 'closed') throw new Unanswered(false);
+      const id = newId();
+      const letter = this.#topic.tell({ process }, [
+        { id, call: name, input, follows: progress !== undefined },
+      ]);
+      const sent = this.#store.commit([letter]).catch(() => finish({ unanswered: { started: true } }));
+      const unlisten = cancel?.on((reason) => {
+        this.#waiting.delete(id);
+        void sent.then(() => this.#send(process, { id, cancel: true }));
+        reject(reason);
+      });
+      const finish = (end: End) => {
+        this.#waiting.delete(id);
+        unlisten?.();
+        if ('unanswered' in end) reject(new Unanswered(end.unanswered.started));
+        else if (!('error' in end)) resolve(end.result);
+        else
+          reject(
+            end.error.code
+              ? new EarshotError(end.error.code, end.error.message)
+              : new Error(end.error.message),
+          );
+      };
+      this.#waiting.set(id, { process, steps: 0, progress, finish });
+    });
+  }
+
+  #read(message: Message, from: string): void {
+    const waiting = this.#waiting.get(message.id);
+    if ('call' in message) void this.#serve(message, from);
+    else if ('cancel' in message)
+      this.#serving.get(message.id)?.cancel.cancel(new EarshotError('aborted', 'The caller has given up.'));
+    else if ('end' in message) waiting?.finish(message.end);
+    else if (waiting?.steps === message.nth) {
+      waiting.steps++;
+      waiting.progress?.(message.step as never);
+    }
+  }
+
+  async #serve(
+    { id, call, input, follows }: Extract<Message, { call: string }>,
+    process: string,
+  ): Promise<void> {
+    const handler = this.#state === 'serving' ? this.#handlers.get(call) : undefined;
+    const cancel = new Cancel();
+    let nth = 0;
+    const progress = follows ? (step: unknown) => this.#send(process, { id, nth: nth++, step }) : undefined;
+    this.#serving.set(id, { process, cancel });
+    let end: End;
+    try {
+      if (!handler) throw new Unanswered(false);
+      end = { result: await handler(input as never, { cancel, progress }) };
+    } catch (error) {
+      end = endOf(error);
+    }
+    this.#serving.delete(id);
+    this.#send(process, { id, end });
+  }
+
+  #send(process: string, message: Message): void {
+    if (this.#state === 'closed') return;
+    this.#outgoing.push([process, message]);
+    this.#sending ??= this.#sendAll();
+  }
+
+  /** What gathers during one commit shares the next. After a failure it waits for the next beat. */
+  async #sendAll(): Promise<void> {
+    await undefined;
+    while (this.#outgoing.length > 0) {
+      const outgoing = this.#outgoing.splice(0);
+      const letters = new Map<string, Message[]>(outgoing.map(([process]) => [process, []]));
+      for (const [process, message] of outgoing) letters.get(process)?.push(message);
+      try {
+        await this.#store.commit([...letters].map(([process, body]) => this.#topic.tell({ process }, body)));
+      } catch {
+        this.#outgoing = [...outgoing, ...this.#outgoing];
+        break;
+      }
+    }
+    this.#sending = undefined;
+  }
+
+  #look(): void {
+    for (const resume of this.#sleepers.splice(0)) resume();
+    if (this.#outgoing.length > 0) this.#sending ??= this.#sendAll();
+    const absent = (process: string) =>
+      process !== this.#cluster.self && !this.#cluster.others.includes(process);
+    const ends = [...this.#waiting.values(), ...this.#serving.values()];
+    const suspects = new Set(ends.map(({ process }) => process).filter(absent));
+    if (suspects.size === 0) return;
+    // A process that has only just started is absent from an old list too.
+    this.#cluster.receive().then(
+      () => this.#lose((process) => suspects.has(process) && absent(process)),
+      () => {},
+    );
+  }
+
+  #lose(lost: (process: string) => boolean): void {
+    for (const { process, finish } of [...this.#waiting.values()])
+      if (lost(process)) finish({ unanswered: { started: true } });
+    for (const { process, cancel } of [...this.#serving.values()])
+      if (lost(process)) cancel.cancel(CALLER_LOST);
+  }
+}
+
+function endOf(error: unknown): End {
+  if (error instanceof HeldElsewhere) return { unanswered: { started: false } };
+  if (error instanceof Unanswered) return { unanswered: { started: error.started } };
+  return {
+    error: { code: error instanceof EarshotError ? error.code : undefined, message: messageOf(error) },
+  };
+}

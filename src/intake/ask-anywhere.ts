@@ -1,0 +1,66 @@
+import type { Answer, Progress } from '../agent/asks.js';
+import type { Block } from '../core/blocks.js';
+import { Unanswered } from '../core/calls.js';
+import { Cancel } from '../core/cancel.js';
+import { EarshotError } from '../core/errors.js';
+import { newId } from '../core/ids.js';
+import type { Runtime } from '../core/runtime.js';
+import type { Ask, Asking, AskOptions } from './ask.js';
+
+interface Question {
+  agent: string;
+  content: string | Block[];
+  options: Omit<AskOptions, 'signal'>;
+}
+
+/**
+ * Asks in whichever process holds the conversation. If that process is lost, the caller asks again under the same
+ * id, and so joins the turn where it has resumed or finds its answer.
+ */
+export function askAnywhere({ calls, lifecycle }: Runtime, asking: Asking): Ask {
+  const here: Ask = asking.ask.bind(asking);
+  if (!calls) return here;
+  const there = calls.define<Question, Answer, Progress>('ask', ({ agent, content, options }, line) =>
+    here(agent, content, options, { onProgress: line.progress, left: line.cancel, remote: true }).catch(
+      (error) => {
+        throw error instanceof EarshotError && error.code === 'not-running' ? new Unanswered(true) : error;
+      },
+    ),
+  );
+
+  return (agent, content, given, watcher) => {
+    let options = given;
+    const forward = async (holder: string) => {
+      options = { ...options, id: options?.id ?? newId() };
+      const { signal, ...rest } = options;
+      signal?.throwIfAborted();
+      const cancel = new Cancel();
+      const onAbort = () => cancel.cancel(signal?.reason);
+      const unlisten = [lifecycle.stopped, watcher?.left].map((cause) =>
+        cause?.on((reason) => cancel.cancel(reason)),
+      );
+      signal?.addEventListener('abort', onAbort);
+      let shown = '';
+      const progress = (step: Progress) => {
+        if (step.type === 'delta') shown += step.text;
+        if (step.type === 'retract') shown = shown.slice(0, shown.length - step.text.length);
+        watcher?.onProgress?.(step);
+      };
+      try {
+        return await there(
+          holder,
+          { agent, content, options: rest },
+          { cancel, progress: watcher && progress },
+        );
+      } catch (error) {
+        // The next process streams the answer from its start.
+        if (error instanceof Unanswered && shown) progress({ type: 'retract', text: shown });
+        throw error;
+      } finally {
+        signal?.removeEventListener('abort', onAbort);
+        for (const stop of unlisten) stop?.();
+      }
+    };
+    return calls.atHolder(() => here(agent, content, options, watcher), forward, true);
+  };
+}

@@ -1,0 +1,69 @@
+import { Unanswered } from '../core/calls.js';
+import { Cancel } from '../core/cancel.js';
+import { EarshotError } from '../core/errors.js';
+import { toJson } from '../core/payload.js';
+import type { Runtime } from '../core/runtime.js';
+
+type Method = (...input: unknown[]) => Promise<unknown>;
+
+/** A `repeatable` method is called again if the process that had it was lost before it answered. */
+type Methods<Target> = Record<'repeatable' | 'once', (keyof Target & string)[]>;
+
+/** As an object, since JSON would turn an argument that was left out into `null`. */
+interface Input {
+  values: Record<number, unknown>;
+  /** The argument that had a `signal`. */
+  abortable: number;
+}
+
+const signalOf = (value: unknown): AbortSignal | undefined => {
+  const signal: unknown = Reflect.get(Object(value), 'signal');
+  return signal instanceof AbortSignal ? signal : undefined;
+};
+
+/**
+ * Among several processes, makes these methods of `target` run wherever their conversation is held. Each takes and
+ * returns JSON, but for a `signal` among its options, and changes nothing before it has its conversation.
+ */
+export function forward<Target extends object>(
+  runtime: Runtime,
+  target: Target,
+  { repeatable, once }: Methods<Target>,
+  owner: string,
+): void {
+  const { calls, peers, lifecycle } = runtime;
+  if (!calls || !peers) return;
+  for (const name of [...repeatable, ...once]) {
+    const method: Method = Reflect.get(target, name) as Method;
+    const here = async (input: unknown[]) => {
+      if (!lifecycle.refusal) await peers.catchUp();
+      return method.apply(target, input);
+    };
+    const there = calls.define<Input, unknown>(`${owner}.${name}`, ({ values, abortable }, { cancel }) => {
+      const input = Object.assign([], values) as unknown[];
+      if (abortable >= 0) input[abortable] = { ...Object(input[abortable]), signal: cancel.signal };
+      return here(input).catch((error) => {
+        throw error instanceof EarshotError && error.code === 'not-running' ? new Unanswered(true) : error;
+      });
+    });
+    const send = async (holder: string, input: unknown[]) => {
+      const abortable = input.findIndex(signalOf);
+      const signal = signalOf(input[abortable]);
+      signal?.throwIfAborted();
+      const values = JSON.parse(toJson({ ...input }, 'input') ?? '{}');
+      const cancel = new Cancel();
+      const onAbort = () => cancel.cancel(signal?.reason);
+      signal?.addEventListener('abort', onAbort);
+      return there(holder, { values, abortable }, { cancel }).finally(() =>
+        signal?.removeEventListener('abort', onAbort),
+      );
+    };
+    const anywhere: Method = (...input) =>
+      calls.atHolder(
+        () => here(input),
+        (holder) => send(holder, input),
+        repeatable.includes(name),
+      );
+    Reflect.set(target, name, anywhere);
+  }
+}
