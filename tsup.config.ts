@@ -7,6 +7,7 @@ export default defineConfig({
     mcpl: 'src/servers/mcpl/index.ts',
     irc: 'src/servers/irc/index.ts',
     discord: 'src/servers/discord/index.ts',
+    postgres: 'src/store/postgres/index.ts',
     terminal: 'src/servers/terminal/index.ts',
   },
   format: 'esm',

@@ -1,24 +1,26 @@
-import { memoryStore, sqliteStore } from 'earshot';
+import { memoryStore } from 'earshot';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
   accept,
   append,
+  comparable,
   dropped,
+  durableStore,
   everything,
   leaveOut,
+  onPostgres,
   opened,
   place,
   put,
   remove,
   row,
   setFate,
-  temporaryFolder,
+  stores,
   withdraw,
   write,
 } from './helpers.js';
 
-const stores = { memory: memoryStore, sqlite: () => sqliteStore(temporaryFolder()) };
 const ambient = { backlog: true };
 const AWKWARD = [
   '',
@@ -315,7 +317,7 @@ it('gives the same answers from both stores after any commits', async () => {
     op('withdraw', { id }),
     op('fate', { id, fate: fc.nat(9).map((at) => ({ ...dropped, at })) }),
     op('place', { pick: fc.nat() }, 2),
-    op('leave-out', { lanes, back: fc.integer({ min: -2, max: 6 }) }),
+    op('leave-out', { lanes, back: fc.integer({ min: -1, max: 3 }) }),
     op(
       'put',
       {
@@ -336,19 +338,20 @@ it('gives the same answers from both stores after any commits', async () => {
     fails: fc.nat(4).map((n) => n === 4),
     query: fc.record({ lanes, directWeight: fc.nat(8), backlogWeight: fc.nat(8) }),
   });
-  const memory = await opened(stores.memory());
-  const sqlite = await opened(stores.sqlite());
+  const memory = await opened(memoryStore());
+  const durable = await opened(durableStore());
 
   /** Fills in positions and writes from what the store holds, so that most commits are valid. */
-  async function changesFor(steps, scopes) {
-    const ends = await Promise.all(scopes.map(async (scope) => (await memory.rows(scope, 1, 1000)).length));
-    const inboxes = await Promise.all(scopes.map((scope) => memory.unread(scope, everything)));
+  async function changesFor(store, steps, scopes) {
+    const ends = await Promise.all(scopes.map(async (scope) => (await store.rows(scope, 1, 1000)).length));
+    const inboxes = await Promise.all(scopes.map((scope) => store.unread(scope, everything)));
     return steps.flatMap(({ op, side, ...fields }) => {
       const scope = scopes[side];
       const unread = [...inboxes[side].direct, ...inboxes[side].backlog];
       if (op === 'accept') return { op, scope, write: write(fields.id, fields) };
       if (op === 'leave-out') {
-        const through = Math.max(0, ...unread.map((item) => item.seq)) - fields.back;
+        const seqs = unread.map((item) => item.seq).sort((a, b) => b - a);
+        const through = fields.back < 0 ? Number.MAX_SAFE_INTEGER : (seqs[fields.back] ?? 0);
         return { ...leaveOut(++ends[side], fields.lanes, through), scope };
       }
       if (op !== 'place') return { op, scope, ...fields };
@@ -364,19 +367,18 @@ it('gives the same answers from both stores after any commits', async () => {
   const agree = fc.asyncProperty(fc.array(commit, { maxLength: 25, size: 'max' }), async (commits) => {
     const scopes = [`${++run}\ud800`, `${run}\ud801`];
     for (const { steps, fails, query } of commits) {
-      const changes = await changesFor(steps, scopes);
-      if (fails) changes.push(append(0));
-      const attempt = (store) =>
-        store.commit(changes).then(
+      const attempt = async (store) =>
+        store.commit([...(await changesFor(store, steps, scopes)), ...(fails ? [append(0)] : [])]).then(
           () => 'stored',
           (error) => error.message,
         );
       const outcome = await attempt(memory);
       outcomes.add(outcome.match(/stored$|already has|no unread|next row/)?.[0]);
-      expect(await attempt(sqlite)).toBe(outcome);
-      expect(await observe(sqlite, scopes, ids, query)).toEqual(await observe(memory, scopes, ids, query));
+      expect(await attempt(durable)).toBe(outcome);
+      const view = async (store) => comparable(await observe(store, scopes, ids, query));
+      expect(await view(durable)).toEqual(await view(memory));
     }
   });
-  await fc.assert(agree, { seed: 1, numRuns: 150 });
+  await fc.assert(agree, { seed: 1, numRuns: onPostgres ? 50 : 150 });
   expect(outcomes).toEqual(new Set(['stored', 'already has', 'no unread', 'next row']));
 });

@@ -1,12 +1,34 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { memoryStore, sqliteStore } from 'earshot';
+import { postgresStore } from 'earshot/postgres';
 import { onTestFinished } from 'vitest';
+import { freshSchema } from '../postgres/server.js';
+import { testPool } from '../postgres/setup-pool.js';
 
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'earshot-store-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+export const onPostgres = process.env.STORE === 'postgres';
+
+/** The store that is compared with the one in memory, and all that this project tests. */
+export const durableStore = () =>
+  onPostgres ? postgresStore(testPool(), { schema: freshSchema() }) : sqliteStore(temporaryFolder());
+export const stores = onPostgres ? { postgres: durableStore } : { memory: memoryStore, sqlite: durableStore };
+
+/** PostgreSQL skips the seqs of a failed commit, so there only their order is compared. */
+export function comparable(answers) {
+  if (!onPostgres) return answers;
+  const seqs = new Set([0]);
+  JSON.stringify(answers, (key, value) => (key === 'seq' && seqs.add(value) ? 0 : value));
+  const ranks = [...seqs].sort((a, b) => a - b);
+  return JSON.parse(JSON.stringify(answers), (key, value) =>
+    key === 'seq' ? ranks.indexOf(value) : key === 'through' ? 0 : value,
+  );
 }
 
 export async function opened(store) {

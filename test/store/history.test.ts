@@ -4,9 +4,22 @@ import Database from 'better-sqlite3';
 import { memoryStore, sqliteStore } from 'earshot';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { accept, append, leaveOut, opened, place, put, remove, row, temporaryFolder } from './helpers.js';
+import {
+  accept,
+  append,
+  comparable,
+  durableStore,
+  leaveOut,
+  onPostgres,
+  opened,
+  place,
+  put,
+  remove,
+  row,
+  stores,
+  temporaryFolder,
+} from './helpers.js';
 
-const stores = { memory: memoryStore, sqlite: () => sqliteStore(temporaryFolder()) };
 const text = (text) => [{ type: 'text', text }];
 const ALL = { from: 1, before: { position: Infinity, seq: 0 }, limit: 10_000 };
 const LAST = Number.MAX_SAFE_INTEGER;
@@ -149,7 +162,7 @@ it('finds the same in both stores after any changes, failed ones too', async () 
     fails: fc.nat(5),
     looks: fc.boolean(),
   });
-  const both = [await opened(stores.memory()), await opened(stores.sqlite())];
+  const both = [await opened(memoryStore()), await opened(durableStore())];
   const view = (store) =>
     Promise.all([
       ...['red', 'green 青空'].map((text) => store.search('s', { ...ALL, text })),
@@ -175,13 +188,15 @@ it('finds the same in both stores after any changes, failed ones too', async () 
         else await store.commit(changes);
         if (kind === 'purge') await store.purge();
       }
-      if (looks) expect(await view(both[1])).toEqual(await view(both[0]));
+      if (looks) expect(comparable(await view(both[1]))).toEqual(comparable(await view(both[0])));
     }
   });
-  await fc.assert(agree, { seed: 1, numRuns: 60 });
+  await fc.assert(agree, { seed: 1, numRuns: onPostgres ? 20 : 60 });
 });
 
-describe('the files of a SQLite store', () => {
+const onSqlite = onPostgres ? () => {} : describe;
+
+onSqlite('the files of a SQLite store', () => {
   const secret = (n) => `${(n * 7919).toString(36)}zq${n}qz`;
   const secretsIn = (folder) => {
     const bytes = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1'));

@@ -1,0 +1,83 @@
+import type { Pool, PoolClient } from 'pg';
+import { explain, NoAnswer, unreachable } from './errors.js';
+
+/** The store's routines return only text, so the host's type parsers have no say. */
+const AS_TEXT = { getTypeParser: () => String };
+
+export type Tuple = (string | null)[];
+
+/** Settles as `work` does, or with the signal's reason once it aborts. */
+export function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+/** Gives `work` a signal that aborts after `ms`, or when `outer` does. */
+export async function within<T>(
+  ms: number,
+  outer: AbortSignal | undefined,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  outer?.throwIfAborted();
+  const controller = new AbortController();
+  const abort = () => controller.abort(outer?.reason);
+  const timer = setTimeout(() => controller.abort(new Error(`timed out after ${Math.round(ms)} ms`)), ms);
+  outer?.addEventListener('abort', abort);
+  try {
+    return await work(controller.signal);
+  } finally {
+    clearTimeout(timer);
+    outer?.removeEventListener('abort', abort);
+  }
+}
+
+/** A client that is checked out of the pool. Once it fails to answer, it is destroyed. */
+export class Connection {
+  readonly client: PoolClient;
+  #released = false;
+  readonly #destroy = () => this.release(true);
+
+  static async from(pool: Pool, signal: AbortSignal): Promise<Connection> {
+    let coming: Promise<PoolClient> | undefined;
+    try {
+      coming = pool.connect();
+      return new Connection(await until(signal, coming));
+    } catch (error) {
+      coming?.then(
+        (late) => late.release(),
+        () => {},
+      );
+      throw unreachable(error);
+    }
+  }
+
+  private constructor(client: PoolClient) {
+    this.client = client.on('error', this.#destroy);
+  }
+
+  get usable(): boolean {
+    return !this.#released;
+  }
+
+  /** Rejects with the driver's error as `explain` words it. */
+  async query<T extends Tuple>(text: string, values: unknown[], signal: AbortSignal): Promise<T[]> {
+    try {
+      return (await until(signal, this.client.query<T>({ text, values, rowMode: 'array', types: AS_TEXT })))
+        .rows;
+    } catch (cause) {
+      const error = explain(cause);
+      if (error instanceof NoAnswer) this.#destroy();
+      throw error;
+    }
+  }
+
+  release(destroy = false): void {
+    if (this.#released) return;
+    this.#released = true;
+    this.client.off('error', this.#destroy).release(destroy);
+  }
+}
