@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setTimeout as pause } from 'node:timers/promises';
 import type { Pool } from 'pg';
 import { notOpen } from '../refusals.js';
 import { Connection, type Tuple, until, within } from './connection.js';
@@ -7,6 +8,7 @@ import { Deadlock, unreachable } from './errors.js';
 import type { Settings } from './options.js';
 
 const DEADLOCK_TRIES = 10;
+const DEADLOCK_PAUSE_MS = 200;
 
 /** The statement that calls one of the store's routines. */
 export function callOf(schema: string, routine: string, values: readonly unknown[]): string {
@@ -65,6 +67,10 @@ export class Database {
         } catch (error) {
           if (!(error instanceof Deadlock) || tries === DEADLOCK_TRIES) throw error;
         }
+        // At once it would take the same rows again, before the other commit had reached them.
+        await pause(DEADLOCK_PAUSE_MS * tries, undefined, { signal }).catch(() => {
+          throw new Deadlock();
+        });
       }
     } finally {
       connection?.release();

@@ -29,7 +29,7 @@ const OPTIONS = z
       )
       .refine((name) => Buffer.byteLength(name) <= 63, 'must have at most 63 bytes')
       .default('earshot'),
-    leaseMs: ms.default(15_000),
+    leaseMs: ms.min(100).default(15_000),
     beatMs: ms.default(1000),
     timeoutMs: ms.default(15_000),
   })

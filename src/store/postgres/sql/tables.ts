@@ -63,6 +63,11 @@ CREATE TABLE documents (
 );
 CREATE INDEX terms ON documents USING gin (terms) WITH (gin_pending_list_limit = 256);
 
+-- Reads of a queue pass its dead rows, so these are vacuumed ten times as soon as is usual.
+ALTER TABLE scopes SET (autovacuum_vacuum_scale_factor = 0.02);
+ALTER TABLE writes SET (autovacuum_vacuum_scale_factor = 0.02);
+ALTER TABLE entries SET (autovacuum_vacuum_scale_factor = 0.02);
+
 -- The planner's samples would keep copies of what is erased.
 ALTER TABLE letters ALTER json SET STATISTICS 0;
 ALTER TABLE scopes ALTER name SET STATISTICS 0;
