@@ -329,7 +329,7 @@ describe('commits', () => {
     expect(await store.lookup(long, long, [long])).toEqual([1]);
     const found = async (text) =>
       (await store.search(long, { ...ALL, text })).map(({ position }) => position);
-    expect([await found('w0 w199999'), await found('w0 common'), await found('common n3')]).toEqual([
+    expect([await found('w0 w99999'), await found('w0 common'), await found('common n3')]).toEqual([
       [1],
       [],
       [5],
