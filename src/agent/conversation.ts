@@ -45,6 +45,7 @@ export const LOADED_KINDS = [
   TIMER_KIND,
   'turn',
   'post',
+  'post-parts',
   'outcome',
   'tally',
   SCRIPT_KIND,
@@ -87,6 +88,8 @@ export class Conversation {
   readonly asks: Asks;
   readonly turn: Cell<TurnState | undefined>;
   readonly posts: Table<Post>;
+  /** Each post's text, split to the channel's length. It is apart, so that sending a part does not store all again. */
+  readonly postParts: Table<readonly string[]>;
   /** The outcomes of posts, until the tool calls that made them have reported them. */
   readonly outcomes: Table<Settled>;
   readonly tallies: Table<Tally>;
@@ -145,6 +148,7 @@ export class Conversation {
     this.asks = new Asks(this, agent.callers);
     this.turn = new Cell<TurnState | undefined>(stored, 'turn', undefined, atOnce);
     this.posts = new Table(stored, 'post', atOnce);
+    this.postParts = new Table(stored, 'post-parts');
     this.outcomes = new Table(stored, 'outcome');
     this.tallies = new Table(stored, 'tally');
     this.scripts = new Table(stored, SCRIPT_KIND);

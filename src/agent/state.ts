@@ -66,8 +66,6 @@ export interface CallResult {
 export interface Post {
   id: string;
   to: Destination;
-  /** Its text, split to the channel's length. */
-  parts: readonly string[];
   /** How many parts are delivered. */
   sent: number;
   /** `unchecked`: it is still one part, which the host has yet to pass. `handed`: the next may have reached the server. */

@@ -68,9 +68,9 @@ export class Ledger {
 
   /** Holds what is left of a post as a draft. Prose also bounces. */
   failed(conversation: Conversation, post: Post, outcome: Failed): Failed & { draft: string } {
-    const { to, parts, sent, reading } = post;
+    const { id, to, sent, reading } = post;
     const detail = describeOutcome(outcome, this.#rooms.registry.nameOf(to));
-    const text = parts.slice(sent).join('\n');
+    const text = (conversation.postParts.get(id) ?? []).slice(sent).join('\n');
     const draft = holdDraft(conversation, { text, to, reason: outcome.outcome, detail }, reading?.turn);
     if (!post.awaited) bounce(conversation, [draft], post.locus);
     return { ...outcome, draft: draft.id };

@@ -110,10 +110,10 @@ export class Outbox {
     { to, text, reading, locus }: Words,
     awaited: boolean,
   ): void {
+    conversation.postParts.set(id, this.beforePublish ? [text] : this.#split(to, text));
     conversation.posts.set(id, {
       id,
       to,
-      parts: this.beforePublish ? [text] : this.#split(to, text),
       sent: 0,
       state: this.beforePublish ? 'unchecked' : 'queued',
       retries: 0,
@@ -169,8 +169,9 @@ export class Outbox {
   }
 
   /** A check that a stop or a crash cuts is made again. */
-  async #check(conversation: Conversation, { id, to, parts: [text = ''] }: Post): Promise<void> {
-    const { posts, journal, halted } = conversation;
+  async #check(conversation: Conversation, { id, to }: Post): Promise<void> {
+    const { posts, postParts, journal, halted } = conversation;
+    const [text = ''] = partsOf(conversation, id);
     await journal.commit();
     const clearance = this.beforePublish
       ? await lastCheck(this.beforePublish, conversation, { destination: to, text }, halted)
@@ -179,17 +180,21 @@ export class Outbox {
     if (!clearance || !post) return;
     if (clearance.text === undefined)
       this.#advance(conversation, post, { outcome: 'withheld', reason: clearance.hold });
-    else posts.set(id, { ...post, state: 'queued', parts: this.#split(to, clearance.text) });
+    else {
+      postParts.set(id, this.#split(to, clearance.text));
+      posts.set(id, { ...post, state: 'queued' });
+    }
     conversation.changed();
   }
 
   async #handOver(conversation: Conversation, post: Post): Promise<void> {
     const { agent, journal, posts, runtime } = conversation;
+    const parts = partsOf(conversation, post.id);
+    const text = parts[post.sent] ?? '';
     posts.set(post.id, { ...post, state: 'handed' });
     await journal.commit();
 
     const { serverId, ...channel } = post.to;
-    const text = partOf(post);
     const echoed = this.#echoes.expect(this.#ledger.posterOf(conversation, post.to, text), post.to, text);
     const publishing = this.#servers.publish(serverId, { ...channel, text, key: keyOf(post) });
     try {
@@ -202,7 +207,7 @@ export class Outbox {
       };
       const draft = this.#advance(conversation, posts.get(post.id) ?? post, late ? silence : attempt);
       if (late && draft)
-        void publishing.then((result) => this.#landedLate(conversation, post, draft, result));
+        void publishing.then((result) => this.#landedLate(conversation, post, parts, draft, result));
       conversation.changed();
       await journal.commit();
     } finally {
@@ -218,9 +223,10 @@ export class Outbox {
   ): string | undefined {
     const { posts, agent, runtime } = conversation;
     if (outcome.outcome === 'delivered') {
-      this.#ledger.landed(conversation, post, partOf(post), outcome.messageId);
+      const parts = partsOf(conversation, post.id);
+      this.#ledger.landed(conversation, post, parts[post.sent] ?? '', outcome.messageId);
       const sent = post.sent + 1;
-      if (sent < post.parts.length) {
+      if (sent < parts.length) {
         posts.set(post.id, { ...post, sent, state: 'queued', retries: 0, unsure: false });
         return undefined;
       }
@@ -252,6 +258,7 @@ export class Outbox {
 
   #settle(conversation: Conversation, post: Post, outcome: PostOutcome): void {
     conversation.posts.delete(post.id);
+    conversation.postParts.delete(post.id);
     const settled = this.#ledger.close(conversation, keyOf(post), post, outcome);
     if (!post.awaited) return;
     conversation.outcomes.set(post.id, settled);
@@ -263,11 +270,17 @@ export class Outbox {
   }
 
   /** A part that had timed out was delivered after all. If it was the last, its draft goes and the post counts. */
-  #landedLate(earlier: Conversation, post: Post, draft: string, attempt: Attempt): void {
+  #landedLate(
+    earlier: Conversation,
+    post: Post,
+    parts: readonly string[],
+    draft: string,
+    attempt: Attempt,
+  ): void {
     if (attempt.outcome !== 'delivered') return;
     this.#directory.revisit(earlier, (conversation) => {
-      this.#ledger.landed(conversation, post, partOf(post), attempt.messageId);
-      if (post.sent + 1 < post.parts.length) return;
+      this.#ledger.landed(conversation, post, parts[post.sent] ?? '', attempt.messageId);
+      if (post.sent + 1 < parts.length) return;
       discardDraft(conversation, draft);
       this.#settle(conversation, { ...post, awaited: false }, attempt);
     });
@@ -299,4 +312,4 @@ function firstOf({ posts }: Conversation, ids: Set<string>): Post | undefined {
 
 const keyOf = ({ id, sent }: Post) => `${id}.${sent}`;
 
-const partOf = ({ parts, sent }: Post) => parts[sent] ?? '';
+const partsOf = ({ postParts }: Conversation, id: string) => postParts.get(id) ?? [];
