@@ -54,7 +54,9 @@ export async function placeInbox(
     .map((wake) => conversation.wakes.whereIs(wake))
     .filter((where) => typeof where === 'number');
   await window.recall(ownRows);
-  const directWeight = Math.ceil(room * SHARE.direct * CHARS_PER_TOKEN);
+  const spaceLeft = () => room * RESERVED_SHARE - window.reserved(neededRows(conversation, turn));
+  // No more is read than can be placed, or each turn of a full window would load the same writes again.
+  const directWeight = Math.max(1, Math.ceil(Math.min(spaceLeft(), room * SHARE.direct) * CHARS_PER_TOKEN));
   const unread = await conversation.inbox.read({
     lanes,
     directWeight,
@@ -62,7 +64,7 @@ export async function placeInbox(
   });
   if (unread.direct.length + unread.backlogCount === 0 && !starting) return [];
 
-  let space = room * RESERVED_SHARE - window.reserved(neededRows(conversation, turn));
+  let space = spaceLeft();
   const hinted = new Set<string>();
   const choose = (candidates: UnreadWrite[], limit: number, atLeastOne: boolean): Chosen[] => {
     const chosen: Chosen[] = [];

@@ -185,8 +185,10 @@ function renderResults(
   );
   let tokens = 0;
   const content = alone.map(({ result, id, fitted }): Block => {
-    const shown =
+    const cut =
       fitted.tokens <= share ? fitted : fit(result.content, { tokens: share, chars: resultChars, id });
+    // The note of a cut can be longer than a short result.
+    const shown = cut.tokens < fitted.tokens ? cut : fitted;
     tokens += wrapping + Math.max(shown.tokens, wrapping);
     return { ...result, content: shown.content.length > 0 ? shown.content : [textBlock('(no output)')] };
   });

@@ -280,3 +280,13 @@ test('whatever the sizes, requests fit, extend each other between moves, and sho
   );
   await fc.assert(property, { seed: 7, numRuns: 60, endOnFailure: true });
 });
+
+test('the short results of very many calls in one round all stay in view', async () => {
+  const ping = tool({ name: 'ping', description: 'Answers.', run: () => 'pong' });
+  const calls = Array.from({ length: 1200 }, () => ({ name: 'ping', input: {} }));
+  const w = await world([{ calls }, 'Done.'], { tools: [ping] });
+  await w.ask('Ping a lot.');
+
+  const shown = JSON.stringify(w.requests[1].messages);
+  expect(shown.match(/pong/g)).toHaveLength(1200);
+});
