@@ -1,4 +1,5 @@
 import { type Destination, destination } from '../core/destination.js';
+import { ensure } from '../core/maps.js';
 
 export interface Channel {
   readonly serverId: string;
@@ -36,6 +37,10 @@ const aliasesOf = ({ serverId, id, label }: Channel) => [id, `${serverId}:${id}`
 /** The names of channels: `#label`, the id or `serverId:channelId`, each with an optional `/threadId`. */
 export class ChannelNames {
   readonly #byAddress = new Map<string, Channel>();
+  /** Each message looks its channel up several times, which is too often to spell out an address. */
+  readonly #byServer = new Map<string, Map<string, Channel>>();
+  /** The names that have been worked out since the last change. */
+  readonly #known = new Map<Channel, string>();
   readonly #byAlias = new Map<string, Set<Channel>>();
 
   all(): IterableIterator<Channel> {
@@ -43,18 +48,20 @@ export class ChannelNames {
   }
 
   get(serverId: string, channelId: string): Channel | undefined {
-    return this.#byAddress.get(addressOf(serverId, channelId));
+    return this.#byServer.get(serverId)?.get(channelId);
   }
 
   add(channel: Channel): void {
     this.#byAddress.set(addressOf(channel.serverId, channel.id), channel);
-    for (const alias of aliasesOf(channel)) {
-      this.#byAlias.set(alias, (this.#byAlias.get(alias) ?? new Set()).add(channel));
-    }
+    ensure(this.#byServer, channel.serverId, () => new Map()).set(channel.id, channel);
+    this.#known.clear();
+    for (const alias of aliasesOf(channel)) ensure(this.#byAlias, alias, () => new Set()).add(channel);
   }
 
   remove(channel: Channel): void {
     this.#byAddress.delete(addressOf(channel.serverId, channel.id));
+    this.#byServer.get(channel.serverId)?.delete(channel.id);
+    this.#known.clear();
     for (const alias of aliasesOf(channel)) {
       const named = this.#byAlias.get(alias);
       if (named?.delete(channel) && named.size === 0) this.#byAlias.delete(alias);
@@ -69,7 +76,12 @@ export class ChannelNames {
   }
 
   /** The shortest name that `match` takes back to exactly this destination. It is one word. */
-  nameOf({ serverId, channelId, threadId }: Destination): string {
+  nameOf(to: Destination): string {
+    const channel = to.threadId === undefined && this.get(to.serverId, to.channelId);
+    return channel ? ensure(this.#known, channel, () => this.#spell(to)) : this.#spell(to);
+  }
+
+  #spell({ serverId, channelId, threadId }: Destination): string {
     const label = this.get(serverId, channelId)?.label;
     const thread = threadId === undefined ? '' : `/${encode(threadId)}`;
     const plain =

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
-import { markerFor } from '../agent/agent.js';
+import { type Agent, markerFor } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
+import { ensure } from '../core/maps.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { textTokens } from '../core/tokens.js';
 import { guideFor } from './guide.js';
+import type { Style } from './render.js';
 import { ContextWindow } from './window.js';
 
 /** All that a conversation's requests are made from. */
@@ -13,6 +15,14 @@ export interface Prompt {
   system: string;
   tools: readonly ToolDefinition[];
   window: ContextWindow;
+}
+
+/** The part of a prompt that is the same in all conversations with one system prompt and one list of tools. */
+interface Frame {
+  own: string;
+  system: string;
+  style: Style;
+  digest: string;
 }
 
 /** With less room than this, not even a short message and its answer fit. */
@@ -24,6 +34,7 @@ const XML_GUIDE_TOKENS = 400;
 /** Builds each loaded conversation's prompt once, and again only when its tools or its past change. */
 export class Prompts {
   readonly #hasChannels: boolean;
+  readonly #frames = new WeakMap<readonly ToolDefinition[], Map<Agent, Frame>>();
   readonly #prompts = new WeakMap<
     Conversation,
     { tools: readonly ToolDefinition[]; epoch: number; prompt: Promise<Prompt> }
@@ -66,30 +77,40 @@ export class Prompts {
         `The systemPrompt function of agent "${agent.name}" must return text.`,
       );
     }
-    const system = `${own}\n\n${guideFor(agent.config, this.#hasChannels)}`.trimStart();
-    const fixed = system + JSON.stringify(tools);
-    const style = {
-      room:
-        agent.contextTokens - textTokens(fixed) - (agent.config.toolMode === 'xml' ? XML_GUIDE_TOKENS : 0),
-      resultChars: agent.limits.resultChars,
-      marker: markerFor(agent.config.proseRouting),
-    };
-    if (style.room < LEAST_ROOM) {
-      const needed = agent.contextTokens - style.room + LEAST_ROOM;
-      throw new EarshotError(
-        'invalid-option',
-        `The system prompt and tools of agent "${agent.name}" leave no room for messages. Raise its contextTokens to at least ${needed}.`,
-      );
-    }
-
-    if (inUse)
-      noteConfiguration(
-        conversation,
-        createHash('sha256').update(fixed).update(JSON.stringify(style)).digest('base64url'),
-      );
+    const { system, style, digest } = this.#frameOf(agent, own, tools);
+    if (inUse) noteConfiguration(conversation, digest);
     const room = Math.min(style.room, conversation.window.value.room ?? Infinity);
     return { system, tools, window: await ContextWindow.load(conversation, { ...style, room }) };
   }
+
+  #frameOf(agent: Agent, own: string, tools: readonly ToolDefinition[]): Frame {
+    const frames = ensure(this.#frames, tools, () => new Map());
+    const known = frames.get(agent);
+    if (known?.own === own) return known;
+    const frame = newFrame(agent, own, tools, this.#hasChannels);
+    frames.set(agent, frame);
+    return frame;
+  }
+}
+
+function newFrame(agent: Agent, own: string, tools: readonly ToolDefinition[], hasChannels: boolean): Frame {
+  const system = `${own}\n\n${guideFor(agent.config, hasChannels)}`.trimStart();
+  const fixed = system + JSON.stringify(tools);
+  const style = {
+    room: agent.contextTokens - textTokens(fixed) - (agent.config.toolMode === 'xml' ? XML_GUIDE_TOKENS : 0),
+    resultChars: agent.limits.resultChars,
+    marker: markerFor(agent.config.proseRouting),
+  };
+  if (style.room < LEAST_ROOM) {
+    const needed = agent.contextTokens - style.room + LEAST_ROOM;
+    throw new EarshotError(
+      'invalid-option',
+      `The system prompt and tools of agent "${agent.name}" leave no room for messages. Raise its contextTokens to at least ${needed}.`,
+    );
+  }
+
+  const digest = createHash('sha256').update(fixed).update(JSON.stringify(style)).digest('base64url');
+  return { own, system, style, digest };
 }
 
 function noteConfiguration(conversation: Conversation, digest: string): void {

@@ -1,6 +1,7 @@
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError, messageOf } from '../core/errors.js';
 import { anyGlob } from '../core/glob.js';
+import { ensure } from '../core/maps.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { quoted } from '../core/text.js';
 import { PORTABLE_NAME } from '../core/tool.js';
@@ -12,6 +13,8 @@ export class Toolbox {
   readonly #tools = new Map<string, Runnable>();
   /** The tools that each server has set while running. */
   readonly #byServer = new Map<string, readonly Runnable[]>();
+  /** Each list that has been offered, by its names, so that conversations with the same tools share one. */
+  readonly #lists = new Map<string, readonly ToolDefinition[]>();
   #offers = new WeakMap<Conversation, readonly ToolDefinition[]>();
 
   constructor(tools: readonly Runnable[]) {
@@ -43,23 +46,23 @@ export class Toolbox {
     });
     this.#byServer.set(serverId, after);
     const bytes = (list: readonly Runnable[]) => JSON.stringify(list.map(({ definition }) => definition));
-    if (bytes(after) !== bytes(before)) this.#offers = new WeakMap();
+    if (bytes(after) === bytes(before)) return problems;
+    this.#offers = new WeakMap();
+    this.#lists.clear();
     return problems;
   }
 
   /** The same array for as long as the tools are the same, in an order that does not depend on who registered first. */
   offeredTo(conversation: Conversation): readonly ToolDefinition[] {
-    let offer = this.#offers.get(conversation);
-    if (!offer) {
-      offer = this.preview(conversation);
-      this.#offers.set(conversation, offer);
-    }
-    return offer;
+    return ensure(this.#offers, conversation, () => this.preview(conversation));
   }
 
   /** The same, not kept. A host can ask during the start, while every channel still counts as private. */
   preview(conversation: Conversation): readonly ToolDefinition[] {
-    return [...this.#tools.keys()].sort().flatMap((name) => this.find(conversation, name)?.definition ?? []);
+    const names = [...this.#tools.keys()].filter((name) => this.find(conversation, name));
+    return ensure(this.#lists, names.join(), () =>
+      names.sort().flatMap((name) => this.#tools.get(name)?.definition ?? []),
+    );
   }
 
   /** The tool, if this conversation may call it. */
