@@ -1,7 +1,10 @@
-import jsonc, { type Node, type ParseError } from 'jsonc-parser';
+import type { Node, ParseError } from 'jsonc-parser';
 import { z } from 'zod';
+import { lazy } from '../core/lazy.js';
 import { describeIssues } from '../core/validate.js';
 import { type PolicySet, policySet } from './policy.js';
+
+const jsonc = lazy<typeof import('jsonc-parser')>('jsonc-parser');
 
 export type Parsed = { set: PolicySet } | { set?: undefined; line: number; problem: string };
 
@@ -20,11 +23,11 @@ export function parsePolicies(text: string): Parsed {
   if (tooDeep !== undefined) return fault(tooDeep, 'it is nested too deeply');
 
   const errors: ParseError[] = [];
-  const tree = jsonc.parseTree(text, errors, { allowTrailingComma: true });
+  const tree = jsonc().parseTree(text, errors, { allowTrailingComma: true });
   const [error] = errors;
   if (error || !tree) {
     const words = error
-      ? jsonc
+      ? jsonc()
           .printParseErrorCode(error.error)
           .replace(/\B[A-Z]/g, ' $&')
           .toLowerCase()
@@ -34,7 +37,7 @@ export function parsePolicies(text: string): Parsed {
   const repeated = repeatedKey(tree);
   if (repeated) return fault(repeated.offset, `${JSON.stringify(repeated.value)} is given twice`);
 
-  const parsed = policyFile.safeParse(jsonc.getNodeValue(tree));
+  const parsed = policyFile.safeParse(jsonc().getNodeValue(tree));
   if (parsed.success) return { set: { policies: parsed.data.policies, default: parsed.data.default } };
   const [issue] = parsed.error.issues;
   const steps = [
@@ -43,12 +46,12 @@ export function parsePolicies(text: string): Parsed {
   ];
   let node = tree;
   for (const step of steps)
-    node = jsonc.findNodeAtLocation(node, [typeof step === 'number' ? step : String(step)]) ?? node;
+    node = jsonc().findNodeAtLocation(node, [typeof step === 'number' ? step : String(step)]) ?? node;
   return fault(node.offset, describeIssues(parsed.error, 1));
 }
 
 function offsetTooDeep(text: string): number | undefined {
-  const scanner = jsonc.createScanner(text, true);
+  const scanner = jsonc().createScanner(text, true);
   // The parser skips a bracket of the wrong kind, so that one closes nothing.
   const closers: string[] = [];
   while (scanner.getPosition() < text.length) {

@@ -1,6 +1,9 @@
-import { RE2JS } from 're2js';
+import type { RE2JS } from 're2js';
 import { z } from 'zod';
 import { messageOf } from '../core/errors.js';
+import { lazy } from '../core/lazy.js';
+
+const re2js = lazy<typeof import('re2js')>('re2js');
 
 /** What a limit is counted by. */
 export type PolicyKey = 'channel' | 'author' | 'server' | 'all';
@@ -70,7 +73,7 @@ const ms = z.int().min(1).max(1e11);
 const key = z.enum(['channel', 'author', 'server', 'all']).optional();
 
 /** Its matching takes linear time, whoever wrote it. */
-export const compilePattern = (pattern: string): RE2JS => RE2JS.compile(pattern);
+export const compilePattern = (pattern: string): RE2JS => re2js().RE2JS.compile(pattern);
 
 const pattern = word.superRefine((source, ctx) => {
   try {

@@ -1,8 +1,10 @@
-import { Cron } from 'croner';
 import { z } from 'zod';
 import type { Timing } from '../agent/timers.js';
 import { EarshotError, failure } from '../core/errors.js';
+import { lazy } from '../core/lazy.js';
 import { quoted, timestamp } from '../core/text.js';
+
+const croner = lazy<typeof import('croner')>('croner');
 
 /** Without a zone, the same text would mean another instant on each host. */
 export const instant = z.iso.datetime({
@@ -50,7 +52,7 @@ export function nextFiring(timing: Timing, last: number, now: number): number | 
   if ('at' in timing) return undefined;
   if ('everyMs' in timing)
     return last + (Math.floor(Math.max(0, now - last) / timing.everyMs) + 1) * timing.everyMs;
-  return new Cron(timing.cron, { timezone: timing.timeZone })
+  return new (croner().Cron)(timing.cron, { timezone: timing.timeZone })
     .nextRun(new Date(Math.max(last, now)))
     ?.getTime();
 }

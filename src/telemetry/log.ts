@@ -1,6 +1,9 @@
-import { destination, type Level, type Logger, pino } from 'pino';
+import type { Level, Logger } from 'pino';
 import { EarshotError, messageOf } from '../core/errors.js';
 import type { EventName, Observer } from '../core/events.js';
+import { lazy } from '../core/lazy.js';
+
+const pino = lazy<typeof import('pino')>('pino');
 
 const LEVELS: Partial<Record<EventName, Level>> = {
   error: 'error',
@@ -19,14 +22,16 @@ const LEVELS: Partial<Record<EventName, Level>> = {
   'branch:changed': 'info',
 };
 
-export const defaultLogger = (): Logger =>
-  pino({ name: 'earshot', level: 'warn' }, destination({ dest: 2, sync: true }));
+const defaultLogger = (): Logger =>
+  pino().pino({ name: 'earshot', level: 'warn' }, pino().destination({ dest: 2, sync: true }));
 
 /** Logs events without what was said, and errors without their causes, which can hold a whole request. */
-export function logEvents(logger: Logger): Observer {
+export function logEvents(given: Logger | undefined): Observer {
+  let logger = given;
   return (name, event, heard) => {
     const level = name === 'error' && heard ? 'debug' : (LEVELS[name] ?? 'debug');
-    if (!logger.isLevelEnabled(level)) return;
+    if (level === 'warn' || level === 'error') logger ??= defaultLogger();
+    if (!logger?.isLevelEnabled(level)) return;
     const {
       text: _text,
       detail: _detail,
