@@ -1,4 +1,5 @@
 import { EarshotError } from '../core/errors.js';
+import { graphemes } from '../core/text.js';
 import { type Fence, fenceAfter } from './fence.js';
 
 /** Where a part may end, best first. Each can start only once in a run of spaces, which keeps it linear. */
@@ -12,8 +13,6 @@ const BREAKS = [
 
 /** How far past the limit to look, so as to recognise a break or a grapheme that lies right on it. */
 const LOOKAHEAD = 8;
-
-const graphemes = new Intl.Segmenter();
 
 /** A fenced block: `start` and `end` take in the fence's own lines, and `body` is what lies between them. */
 interface CodeBlock {
@@ -75,7 +74,7 @@ function cutAt(text: string, start: number, room: number): number {
     const last = [...window.matchAll(pattern)].findLast(({ index }) => index <= room);
     if (last) return start + last.index;
   }
-  const boundary = graphemes.segment(window).containing(room)?.index;
+  const boundary = graphemes(window).containing(room)?.index;
   if (boundary) return start + boundary;
   // One grapheme fills the part. Only a room of 1 forces a cut through a surrogate pair.
   const inPair = (window.codePointAt(room - 1) ?? 0) > 0xffff;

@@ -15,13 +15,21 @@ export function jsonLength(value: unknown): number {
   }
 }
 
+let segmenter: Intl.Segmenter | undefined;
+
+/** The characters of `text` as a reader counts them. Their tables take megabytes, so they load on first use. */
+export function graphemes(text: string): Intl.Segments {
+  segmenter ??= new Intl.Segmenter();
+  return segmenter.segment(text);
+}
+
 /** The first `length` characters of `text` and `…`, with an emoji at the cut kept whole. */
 export function abridge(text: string, length: number): string {
   if (text.length <= length) return text;
   let kept = '';
   let count = 0;
   // A character can be made endlessly long with combining marks, so the search is bounded too.
-  for (const { segment } of new Intl.Segmenter().segment(head(text, length * 16))) {
+  for (const { segment } of graphemes(head(text, length * 16))) {
     if (count++ === length) break;
     kept += segment;
   }

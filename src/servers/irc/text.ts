@@ -1,4 +1,4 @@
-import { isBlank } from '../../core/text.js';
+import { graphemes, isBlank } from '../../core/text.js';
 
 const LINE_BREAK = /[\n-\r\u0085\u2028\u2029]/;
 
@@ -12,7 +12,6 @@ const MASK_BYTES = 100;
 export const UNITS_PER_LINE = 75;
 
 const encoder = new TextEncoder();
-const graphemes = new Intl.Segmenter();
 
 /** Without formatting, CTCP marks or any other control code. */
 export const plain = (line: string): string => line.replaceAll('\t', '  ').replace(CONTROL, '');
@@ -53,6 +52,6 @@ function* wrap(line: string, room: number): Generator<string> {
 
 /** At a space, or else between graphemes, unless that leaves over a quarter of the room empty. */
 function cutAt(text: string, fits: number, room: number): number {
-  const cuts = [text.lastIndexOf(' ', fits), graphemes.segment(text).containing(fits)?.index ?? 0];
+  const cuts = [text.lastIndexOf(' ', fits), graphemes(text).containing(fits)?.index ?? 0];
   return cuts.find((cut) => cut > 0 && Buffer.byteLength(text.slice(0, cut)) >= room * 0.75) ?? fits;
 }

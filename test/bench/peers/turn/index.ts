@@ -7,8 +7,9 @@ import type { Order } from './child.js';
 
 const SIZES = [0, 1000, 10_000];
 const ROUNDS = 7;
-const SAMPLE_MS = 150;
-const WARM_UP_MS = 2000;
+const SAMPLE_MS = 300;
+/** The more code a turn runs, the longer the compiler takes to settle. */
+const WARM_UP_MS = 8000;
 
 interface Entrant {
   name: string;
