@@ -10,8 +10,7 @@ export default defineConfig({
     terminal: 'src/servers/terminal/index.ts',
   },
   format: 'esm',
-  target: 'node20',
-  dts: true,
+  target: 'node26',
   clean: true,
   removeNodeProtocol: false,
 });

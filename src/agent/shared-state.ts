@@ -1,6 +1,5 @@
 import type { Locus } from '../core/destination.js';
 import type { ApprovalRequest } from '../core/events.js';
-import { ensure } from '../core/maps.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { Change, Store } from '../core/store.js';
 
@@ -131,10 +130,8 @@ export class SharedState {
   }
 
   #table(kind: string, agent: string): Map<string, unknown> {
-    return ensure(
-      ensure(this.#values, kind, () => new Map()),
-      agent,
-      () => new Map(),
-    );
+    return this.#values
+      .getOrInsertComputed(kind, () => new Map())
+      .getOrInsertComputed(agent, () => new Map());
   }
 }

@@ -1,5 +1,4 @@
 import { channelOf, type Destination, destinationKey, type Locus, locusKey } from '../core/destination.js';
-import { ensure } from '../core/maps.js';
 import type { Debounce, Fate, Write } from '../core/records.js';
 import type { Author } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
@@ -192,7 +191,7 @@ export class Wakes {
   #track(wake: Wake, replaced: Wake | undefined): void {
     if (replaced) this.#ungroup(replaced);
     else if (wake.write) this.#unlocated.add(wake.id);
-    for (const group of groupsOf(wake)) ensure(this.#groups, group, () => new Set()).add(wake);
+    for (const group of groupsOf(wake)) this.#groups.getOrInsertComputed(group, () => new Set()).add(wake);
   }
 
   #ungroup(wake: Wake): void {

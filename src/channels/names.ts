@@ -1,5 +1,4 @@
 import { type Destination, destination } from '../core/destination.js';
-import { ensure } from '../core/maps.js';
 
 export interface Channel {
   readonly serverId: string;
@@ -53,9 +52,10 @@ export class ChannelNames {
 
   add(channel: Channel): void {
     this.#byAddress.set(addressOf(channel.serverId, channel.id), channel);
-    ensure(this.#byServer, channel.serverId, () => new Map()).set(channel.id, channel);
+    this.#byServer.getOrInsertComputed(channel.serverId, () => new Map()).set(channel.id, channel);
     this.#known.clear();
-    for (const alias of aliasesOf(channel)) ensure(this.#byAlias, alias, () => new Set()).add(channel);
+    for (const alias of aliasesOf(channel))
+      this.#byAlias.getOrInsertComputed(alias, () => new Set()).add(channel);
   }
 
   remove(channel: Channel): void {
@@ -78,7 +78,7 @@ export class ChannelNames {
   /** The shortest name that `match` takes back to exactly this destination. It is one word. */
   nameOf(to: Destination): string {
     const channel = to.threadId === undefined && this.get(to.serverId, to.channelId);
-    return channel ? ensure(this.#known, channel, () => this.#spell(to)) : this.#spell(to);
+    return channel ? this.#known.getOrInsertComputed(channel, () => this.#spell(to)) : this.#spell(to);
   }
 
   #spell({ serverId, channelId, threadId }: Destination): string {

@@ -38,7 +38,7 @@ export function splitText(text: string, maxLength: number): string[] {
 function* partsOf(text: string, room: number, blocks: readonly CodeBlock[] = []): Generator<string> {
   // The first block that ends after the latest cut.
   let next = 0;
-  for (let start = resumeAt(text, 0); start < text.length; ) {
+  for (let start = resumeAt(text, 0); start < text.length;) {
     let end = cutAt(text, start, room);
     let block = blocks[next];
     for (; block && block.start < end && block.end <= start + room; block = blocks[++next]) {

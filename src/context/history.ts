@@ -35,7 +35,7 @@ export async function* writesAt(
   { runtime, scope }: Conversation,
   query: Omit<WritesQuery, 'limit'>,
 ): AsyncGenerator<UnreadWrite> {
-  for (let { past } = query; ; ) {
+  for (let { past } = query; ;) {
     const page = await runtime.store.writes(scope, { ...query, past, limit: PAGE });
     yield* page;
     if (page.length < PAGE) return;

@@ -3,7 +3,6 @@ import { type Agent, markerFor } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
-import { ensure } from '../core/maps.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { textTokens } from '../core/tokens.js';
 import { guideFor } from './guide.js';
@@ -84,7 +83,7 @@ export class Prompts {
   }
 
   #frameOf(agent: Agent, own: string, tools: readonly ToolDefinition[]): Frame {
-    const frames = ensure(this.#frames, tools, () => new Map());
+    const frames = this.#frames.getOrInsertComputed(tools, () => new Map());
     const known = frames.get(agent);
     if (known?.own === own) return known;
     const frame = newFrame(agent, own, tools, this.#hasChannels);

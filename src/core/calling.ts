@@ -9,7 +9,6 @@ export interface RunningCall<Owner> {
 /** Tells code that a tool calls, however many `await`s later, whose tool that is. */
 export class Calling<Owner> {
   readonly #storage = new AsyncLocalStorage<RunningCall<Owner>>();
-  #running = 0;
 
   get current(): RunningCall<Owner> | undefined {
     const call = this.#storage.getStore();
@@ -18,13 +17,10 @@ export class Calling<Owner> {
 
   async run<T>(owner: Owner, work: () => T | Promise<T>): Promise<T> {
     const call = { owner, finished: false };
-    this.#running++;
     try {
       return await this.#storage.run(call, work);
     } finally {
       call.finished = true;
-      // On Node 20 an enabled storage slows every promise in the process.
-      if (--this.#running === 0) this.#storage.disable();
     }
   }
 }

@@ -84,7 +84,7 @@ export class Asking {
         throw new EarshotError('deadlock', message);
       }
       // Another call with this id may be accepted and answered while the store is being asked.
-      for (let kept = -1; options.id !== undefined && !wakes.askedAs(options.id) && kept !== asks.kept; ) {
+      for (let kept = -1; options.id !== undefined && !wakes.askedAs(options.id) && kept !== asks.kept;) {
         kept = asks.kept;
         const answer = await asks.answerTo(options.id);
         if (answer) return answer;

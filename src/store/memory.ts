@@ -1,6 +1,5 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { EarshotError } from '../core/errors.js';
-import { ensure } from '../core/maps.js';
 import type { Fate, Row, Write } from '../core/records.js';
 import type {
   Change,
@@ -233,7 +232,7 @@ class MemoryStore implements Store {
   }
 
   #make(name: string): Scope {
-    return ensure(this.#scopes, name, () => new Scope(name));
+    return this.#scopes.getOrInsertComputed(name, () => new Scope(name));
   }
 
   #apply(change: Change): void {
@@ -398,7 +397,7 @@ class MemoryStore implements Store {
 
   #changeEntry(scope: Scope, change: Extract<Change, { op: 'put' | 'delete' }>): void {
     const { kind, key } = change;
-    const entries = ensure(scope.kinds, kind, () => new Map());
+    const entries = scope.kinds.getOrInsertComputed(kind, () => new Map());
     const before = entries.get(key);
     const order = before?.order ?? ++this.#lastOrder;
     const after =

@@ -1,7 +1,6 @@
 import type { Conversation } from '../agent/conversation.js';
 import { EarshotError, messageOf } from '../core/errors.js';
 import { anyGlob } from '../core/glob.js';
-import { ensure } from '../core/maps.js';
 import type { ToolDefinition } from '../core/membrane.js';
 import { quoted } from '../core/text.js';
 import { PORTABLE_NAME } from '../core/tool.js';
@@ -54,13 +53,13 @@ export class Toolbox {
 
   /** The same array for as long as the tools are the same, in an order that does not depend on who registered first. */
   offeredTo(conversation: Conversation): readonly ToolDefinition[] {
-    return ensure(this.#offers, conversation, () => this.preview(conversation));
+    return this.#offers.getOrInsertComputed(conversation, () => this.preview(conversation));
   }
 
   /** The same, not kept. A host can ask during the start, while every channel still counts as private. */
   preview(conversation: Conversation): readonly ToolDefinition[] {
     const names = [...this.#tools.keys()].filter((name) => this.find(conversation, name));
-    return ensure(this.#lists, names.join(), () =>
+    return this.#lists.getOrInsertComputed(names.join(), () =>
       names.sort().flatMap((name) => this.#tools.get(name)?.definition ?? []),
     );
   }

@@ -24,25 +24,18 @@ function install(): void {
 
 export default {
   title: 'Beside the peers',
-  options: ['node', 'part'],
+  options: ['part'],
   async run(options) {
-    const { node = process.execPath, part } = options;
+    const { part } = options;
     if (part && !PARTS.has(part))
       throw new Error(`No part is called "${part}". Parts: ${[...PARTS.keys()].join(', ')}.`);
-    const version = execFileSync(node, ['--print', 'process.versions.node'], { encoding: 'utf8' }).trim();
-    if (Number.parseInt(version, 10) < 24)
-      return {
-        output: [`Skipped: the peers need Node 24, and this is ${version}. Pass \`--node PATH\` to one.`],
-      };
-
     install();
-    execFileSync(node, ['link.ts'], { cwd: FOLDER });
-    const report = { output: [`On Node ${version}.`], violations: [] as string[] };
+    execFileSync(process.execPath, ['link.ts'], { cwd: FOLDER });
+    const report = { output: [] as string[], violations: [] as string[] };
     for (const [name, file] of PARTS) {
       if (part && part !== name) continue;
       const execArgv = ['--import', import.meta.resolve('tsx')];
       const child = new Child<typeof options, Report>(new URL('main.ts', FOLDER), [file], {
-        execPath: node,
         execArgv,
       });
       const { output, violations = [] } = await child.ask(options).finally(() => child.stop());

@@ -111,7 +111,7 @@ describe.concurrent.each([
 
   it('loses and repeats nothing at random moments under load', async () => {
     const random = seeded(SEED);
-    for (let kills = 0; kills < KILLS; ) {
+    for (let kills = 0; kills < KILLS;) {
       let number = 0;
       const message = () => ({ number: ++number, room: `room${Math.floor(random() * 4)}` });
       const wave = () => Array.from({ length: 1 + Math.floor(random() * 5) }, message);

@@ -29,8 +29,13 @@ export async function createHost() {
   const folder = await mkdtemp(join(tmpdir(), 'earshot-host-'));
   const installed = join(folder, 'node_modules/earshot');
   await mkdir(installed, { recursive: true });
-  const build = await node([bin('tsup'), '--out-dir', join(installed, 'dist')], root).exited;
-  if (build.code !== 0) throw new Error(`The build failed:\n${build.stdout}${build.stderr}`);
+  for (const step of [
+    [bin('tsup'), '--out-dir', join(installed, 'dist')],
+    [bin('tsc'), '--noEmit', 'false', '--outDir', join(installed, 'dist/types')],
+  ]) {
+    const build = await node(step, root).exited;
+    if (build.code !== 0) throw new Error(`The build failed:\n${build.stdout}${build.stderr}`);
+  }
 
   await cp(join(root, 'package.json'), join(installed, 'package.json'));
   const { dependencies } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));

@@ -1,20 +1,22 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { createAnthropic as createAnthropicV4 } from 'anthropic-v4';
+import { createAnthropic as createAnthropicV3 } from 'anthropic-v3';
+import { createOpenAICompatible as createCompatibleV3 } from 'compatible-v3';
 import { aiSdkMembrane } from 'earshot';
-import { createOpenAI as createOpenAIV4 } from 'openai-v4';
+import { createOpenAI as createOpenAIV3 } from 'openai-v3';
 import { expect, onTestFinished } from 'vitest';
 import { mockProvider } from './mock/index.js';
 
 export const models = {
-  'anthropic v3': (at) => createAnthropic(at)('claude-sonnet-4-5'),
-  'anthropic v4': (at) => createAnthropicV4(at)('claude-sonnet-4-5'),
-  'responses v3': (at) => createOpenAI(at).responses('gpt-5'),
-  'responses v4': (at) => createOpenAIV4(at).responses('gpt-5'),
-  'chat v3': (at) => createOpenAI(at).chat('gpt-4o'),
-  'chat v4': (at) => createOpenAIV4(at).chat('gpt-4o'),
-  'compatible v3': (at) => createOpenAICompatible({ ...at, name: 'local', includeUsage: true })('gemini-3'),
+  'anthropic v3': (at) => createAnthropicV3(at)('claude-sonnet-4-5'),
+  'anthropic v4': (at) => createAnthropic(at)('claude-sonnet-4-5'),
+  'responses v3': (at) => createOpenAIV3(at).responses('gpt-5'),
+  'responses v4': (at) => createOpenAI(at).responses('gpt-5'),
+  'chat v3': (at) => createOpenAIV3(at).chat('gpt-4o'),
+  'chat v4': (at) => createOpenAI(at).chat('gpt-4o'),
+  'compatible v3': (at) => createCompatibleV3({ ...at, name: 'local', includeUsage: true })('gemini-3'),
+  'compatible v4': (at) => createOpenAICompatible({ ...at, name: 'local', includeUsage: true })('gemini-3'),
 };
 
 export const providers = Object.keys(models);

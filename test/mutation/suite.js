@@ -40,7 +40,7 @@ export function bundle(pattern = TEST_FILES) {
     bundle: true,
     packages: 'external',
     platform: 'node',
-    target: 'node20',
+    target: 'node26',
     write: false,
   });
   const counting = outputFiles[0].text.replace(/stryMutAct_\w+\("(\d+)"\)/g, 'isMutantActive($1)');

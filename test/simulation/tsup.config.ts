@@ -5,7 +5,7 @@ export default defineConfig({
   entry: ['test/simulation/main.ts'],
   outDir: 'node_modules/.cache/simulation',
   format: 'esm',
-  target: 'node20',
+  target: 'node26',
   removeNodeProtocol: false,
   silent: true,
   external: ['fast-check'],

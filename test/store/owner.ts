@@ -1,9 +1,7 @@
 // A second process: opens the store in a folder, commits, reports how that went, and stays until it is killed.
-import { createRequire } from 'node:module';
 import { sqliteStore } from '../../src/store/sqlite/index.js';
 
 const [folder, mode] = process.argv.slice(2);
-const require = createRequire(import.meta.url);
 
 if (mode === 'unprivileged' && process.getuid() === 0) {
   // Root may write anywhere. The driver is loaded first, since this user may not be able to read it.
@@ -11,10 +9,6 @@ if (mode === 'unprivileged' && process.getuid() === 0) {
   await warm.open();
   await warm.close();
   process.setuid(65534);
-}
-if (mode === 'driver-13-on-node-20') {
-  require('better-sqlite3/package.json').version = '13.2.0';
-  Object.defineProperty(process.versions, 'node', { value: '20.19.0' });
 }
 
 const store = sqliteStore(folder);

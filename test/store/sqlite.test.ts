@@ -92,13 +92,6 @@ describe('versions', () => {
     execute(folder, 'PRAGMA user_version = 2');
     await expectRefused(folder, refusal('store-newer', /version 2.*version 1.*Upgrade earshot/));
   });
-
-  it('refuses better-sqlite3 13 on Node 20 before making anything', async () => {
-    const folder = join(temporaryFolder(), 'data');
-    const { report } = await otherProcess(folder, 'driver-13-on-node-20');
-    expect(report).toEqual(refusal('store-failed', /npm install better-sqlite3@12/));
-    expect(fs.existsSync(folder)).toBe(false);
-  });
 });
 
 describe('damage', () => {

@@ -127,7 +127,7 @@ export class Feed {
     const floor = await this.#floor();
     // Newest first, and one more than is wanted, which shows whether any are left out.
     const missed: APIMessage[] = [];
-    for (let more = most > 0; more && missed.length <= most; ) {
+    for (let more = most > 0; more && missed.length <= most;) {
       const limit = Math.min(PAGE, most + 1 - missed.length);
       const page = await api.messages(this.#id, limit, missed.at(-1)?.id);
       const unseen = page.filter(({ id }) => BigInt(id) > floor);

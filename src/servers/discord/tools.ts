@@ -59,7 +59,7 @@ export function sendTools(settings: Settings, connection: () => Connection): Too
 
   async function send(place: Place, words: Omit<Outgoing, 'key'>, { signal }: ToolContext) {
     const message = { ...words, key: randomUUID() };
-    for (let waited = 0; ; ) {
+    for (let waited = 0; ;) {
       signal.throwIfAborted();
       const { delivered, messageId, reason, retryAfterMs } = await connection()
         .post(place, message)

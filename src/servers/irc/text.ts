@@ -41,7 +41,7 @@ export function toLines(text: string, room: number, most: number): string[] {
 
 function* wrap(line: string, room: number): Generator<string> {
   const bytes = new Uint8Array(room);
-  for (let rest = line; rest !== ''; ) {
+  for (let rest = line; rest !== '';) {
     const { read } = encoder.encodeInto(rest, bytes);
     const end = read === rest.length ? read : cutAt(rest.slice(0, read + 2), read, room);
     const part = rest.slice(0, end).trimEnd();

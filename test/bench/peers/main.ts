@@ -1,6 +1,6 @@
 import type { Benchmark } from '../frame.js';
 
-// Runs one part on Node 24 for `peers.bench.ts`, which may itself be on an older Node.
+// Runs one part for `peers.bench.ts`, in a process of its own.
 const benchmark: Benchmark = (await import(`./${process.argv[2]}`)).default;
 
 process.once('message', async (options: Parameters<Benchmark['run']>[0]) => {

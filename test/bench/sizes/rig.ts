@@ -60,7 +60,7 @@ export const range = (length: number) => Array.from({ length }, (_, n) => n);
 /** Sentences in paragraphs, from 20,000 words of which the first are far the most common. */
 export function prose(length: number, seed = 1): string {
   const words: string[] = [];
-  for (let [state, left] = [seed, length]; left > 0; ) {
+  for (let [state, left] = [seed, length]; left > 0;) {
     state = (state * 48_271) % 2_147_483_647;
     const gap = words.length % 60 === 59 ? '.\n\n' : words.length % 12 === 11 ? '. ' : ' ';
     const word = `w${Math.floor(20_000 ** (state / 2_147_483_647)).toString(26)}`;
