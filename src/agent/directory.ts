@@ -1,6 +1,5 @@
 import { HeldElsewhere } from '../core/cluster.js';
 import { EarshotError, failure } from '../core/errors.js';
-import { ensure } from '../core/maps.js';
 import type { Topic } from '../core/peers.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Change, Entry, Fence } from '../core/store.js';
@@ -122,7 +121,7 @@ export class Directory {
       } catch (error) {
         if (!(error instanceof HeldElsewhere) || !calls || !this.#wanted) throw error;
         const letter = this.#wanted.tell({ process: error.holder }, scope);
-        await ensure(this.#awaited, scope, () =>
+        await this.#awaited.getOrInsertComputed(scope, () =>
           store
             .commit([letter])
             .then(() => calls.nextChance())

@@ -1,6 +1,5 @@
 import type { Locus } from '../core/destination.js';
 import type { ApprovalRequest } from '../core/events.js';
-import { ensure } from '../core/maps.js';
 import type { Peers, Topic } from '../core/peers.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import { Stale } from '../core/stale.js';
@@ -221,7 +220,7 @@ export class SharedState {
   }
 
   #table(kind: string, agent: string): Map<string, unknown> {
-    const agents = ensure(this.#values, kind, () => new Map());
-    return ensure(agents, agent, () => new Map());
+    const agents = this.#values.getOrInsertComputed(kind, () => new Map());
+    return agents.getOrInsertComputed(agent, () => new Map());
   }
 }

@@ -295,7 +295,7 @@ describe('commits', () => {
       done = true;
     });
     const seen = [];
-    for (let last = false; !last; ) {
+    for (let last = false; !last;) {
       last = done;
       seen.push(
         ...(await both[0].writes('s', { at: 'unread', order: 'oldest', past: seen.at(-1)?.seq, limit: 999 })),
