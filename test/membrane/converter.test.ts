@@ -1,5 +1,5 @@
 import { aiSdkMembrane, xmlToolMembrane } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { assistant, collect, request, results, text, user } from './harness.js';
 
