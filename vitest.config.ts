@@ -7,8 +7,13 @@ const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.met
 /** Without PostgreSQL only the test that says so is run. */
 const postgres = binaries
   ? {
-      include: ['test/postgres/**/*.test.ts', 'test/store/{contract,history}.test.ts'],
+      include: [
+        'test/postgres/**/*.test.ts',
+        'test/store/{contract,history}.test.ts',
+        'test/scenarios/**/*.test.ts',
+      ],
       globalSetup: 'test/postgres/setup.ts',
+      setupFiles: 'test/scenarios/patient-clock.ts',
       env: { STORE: 'postgres' },
       testTimeout: 60_000,
     }

@@ -4,10 +4,16 @@ import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { asXmlModel } from './xml-model.js';
 
-/** The scenarios run twice: with native tool calls, and with a model that has none. */
+/** The scenarios run three times: with native tool calls, with a model that has none, and on PostgreSQL. */
 export const XML = process.env.TOOL_MODE === 'xml';
+export const POSTGRES = process.env.STORE === 'postgres';
 
-const EVENTS = [
+export const postgres = POSTGRES ? await import('./scenarios/on-postgres.js') : undefined;
+
+/** How many worlds a test that tries many cases makes. On PostgreSQL each costs a schema and a connection. */
+export const tries = (count) => (POSTGRES ? Math.ceil(count / 6) : count);
+
+export const EVENTS = [
   'turn:started',
   'turn:ended',
   'wake:dropped',
@@ -50,7 +56,7 @@ export async function world(script = [], given = {}) {
     deaf = [],
     ...options
   } = given;
-  const store = options.store ?? memoryStore();
+  const store = options.store ?? (postgres ? await postgres.emptyStore() : memoryStore());
   const events = [];
   let life = { die() {} };
 
@@ -98,7 +104,7 @@ export async function world(script = [], given = {}) {
     /** The process dies this instant, even inside `beforeCommit`. Follow it with `crash`. */
     die: () => life.die(),
 
-    /** As `restart`, but the process dies: nothing more is stored, fired or emitted by it. */
+    /** As `restart`, but the process dies: nothing more is stored, fired or emitted by it, and its lease ends. */
     async crash({ downMs = 0, ...changes } = {}) {
       life.die();
       await store.close();
@@ -159,20 +165,27 @@ const inXmlMode = ({ membrane, ...agent }) => ({
 function mortal(w) {
   const never = new Promise(() => {});
   const timers = new Set();
+  const cutOff = (target) =>
+    new Proxy(target, {
+      get(_, name) {
+        if (name === 'cluster') return target.cluster && cutOff(target.cluster);
+        if (name === 'listen') return (listener) => target.listen(whileAlive(listener));
+        if (typeof target[name] !== 'function') return target[name];
+        return async (...args) => {
+          if (life.alive && name === 'commit') await w.beforeCommit?.(...args);
+          return life.alive ? target[name](...args) : never;
+        };
+      },
+    });
+  const whileAlive = (listener) =>
+    new Proxy(listener, { get: (_, name) => (life.alive ? listener[name] : () => {}) });
   const life = {
     alive: true,
     die() {
       life.alive = false;
       for (const cancel of timers) cancel();
     },
-    store: new Proxy(w.store, {
-      get:
-        (store, method) =>
-        async (...args) => {
-          if (life.alive && method === 'commit') await w.beforeCommit?.(...args);
-          return life.alive ? store[method](...args) : never;
-        },
-    }),
+    store: cutOff(w.store),
     clock: {
       now: () => w.clock.now(),
       after(ms, run) {

@@ -192,8 +192,7 @@ describe('requests in flight', () => {
     const agents = ['helper', 'scribe'].map((name) => ({ name, systemPrompt: 'You help.' }));
     const w = await world([], { agents, limits, fallback: { text: 'Done.', hold } });
     for (const agent of ['helper', 'scribe']) {
-      for (const conversation of 'abc') void w.framework.ask(agent, 'Go.', { conversation });
-      await w.settle();
+      for (const conversation of 'abc') await w.settle(w.framework.ask(agent, 'Go.', { conversation }));
     }
     hold.release();
     await w.idle();
@@ -250,8 +249,7 @@ describe('requests in flight', () => {
       const [flying, waiting] = [new AbortController(), new AbortController()];
       for (const { signal } of [flying, waiting]) await w.settle(void codeOf(start(w, signal)));
       for (const controller of [waiting, flying]) await w.settle(controller.abort());
-      for (const conversation of ['bob', 'eve']) void codeOf(w.ask('Go.', { conversation }));
-      await w.settle();
+      for (const conversation of ['bob', 'eve']) await w.settle(codeOf(w.ask('Go.', { conversation })));
 
       expect(mock.requests.map(({ conversation }) => conversation)).toEqual(['bob']);
     },

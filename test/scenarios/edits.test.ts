@@ -1,11 +1,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { memoryStore, sqliteStore } from 'earshot';
+import { sqliteStore } from 'earshot';
 import { Latch, MockChannelServer } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { call, publish, skip, world } from '../harness.js';
+import { call, POSTGRES, publish, skip, world } from '../harness.js';
 
 let events = 0;
 
@@ -217,6 +217,8 @@ describe('an edit', () => {
 
   test('holds back the placing of its message until it is stored', async () => {
     const w = await thread([], quiet);
+    // Among several processes, only a conversation that is loaded can be held back.
+    await w.look();
     await w.create('draft-a', ambient);
     const storing = new Latch();
     w.beforeCommit = (changes) => changes.some(({ op }) => op === 'withdraw') && storing.wait();
@@ -362,7 +364,7 @@ describe('a deletion', () => {
   });
 });
 
-test.each(['memory', 'sqlite'])(
+test.each(POSTGRES ? ['postgres'] : ['memory', 'sqlite'])(
   'whenever edits race with turns, the agent sees versions in order and ends on the last (%s)',
   async (kind) => {
     const folder = mkdtempSync(join(tmpdir(), 'earshot-edits-'));
@@ -370,7 +372,7 @@ test.each(['memory', 'sqlite'])(
     const step = fc.tuple(fc.constantFrom('edit', 'edit', 'edit', 'delete', 'release'), fc.nat(40));
     const property = fc.asyncProperty(fc.array(step, { maxLength: 20 }), async (steps) => {
       let hold = new Latch();
-      const store = kind === 'memory' ? memoryStore() : sqliteStore(join(folder, `${events++}`));
+      const store = kind === 'sqlite' ? sqliteStore(join(folder, `${events++}`)) : undefined;
       const w = await thread([], { store, fallback: () => ({ hold, text: 'Seen.' }) });
       const sent = [w.create('v-0')];
       let last = 0;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { MAIN_CONVERSATION, sqliteStore, tool } from 'earshot';
 import { Latch } from 'earshot/testing';
 import { describe, expect, it } from 'vitest';
-import { call, skip, world } from '../harness.js';
+import { call, POSTGRES, postgres, skip, world } from '../harness.js';
 import { background, code, run, scripting } from '../scripts/rig.js';
 import { temporaryFolder } from '../store/helpers.js';
 
@@ -13,8 +13,13 @@ const refund = tool({ name: 'refund', description: 'Pays.', needsApproval: true,
 
 async function onDisk(script, options) {
   const folder = temporaryFolder();
-  const w = await scripting(script, { ...options, store: sqliteStore(folder, { vacuumBytes: 0 }) });
-  const leaks = () => readdirSync(folder).some((name) => readFileSync(join(folder, name)).includes(SECRET));
+  const store = POSTGRES ? undefined : sqliteStore(folder, { vacuumBytes: 0 });
+  const w = await scripting(script, { ...options, store });
+  // PostgreSQL keeps deleted bytes in its files for a while, so there the promise is about its tables.
+  const leaks = async () =>
+    POSTGRES
+      ? postgres.holds(w.store, SECRET)
+      : readdirSync(folder).some((name) => readFileSync(join(folder, name)).includes(SECRET));
   const erase = (target) => w.framework.history.eraseMessage('helper', target);
   return Object.assign(w, { leaks, erase });
 }
@@ -33,10 +38,10 @@ describe('erasing a message', () => {
     await w.ask('Look it up.');
     await w.framework.compact('helper');
     await w.ask('And?');
-    expect([w.requests.at(-1).text.includes(SECRET), w.leaks()]).toEqual([true, true]);
+    expect([w.requests.at(-1).text.includes(SECRET), await w.leaks()]).toEqual([true, true]);
 
     expect(await w.erase({ messageId: 'm1' })).toBe(true);
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     expect(w.events('context:changed').at(-1).reason).toBe('erasure');
     await w.ask('And now?');
     expect(w.requests.at(-1).text).not.toContain(SECRET);
@@ -50,7 +55,7 @@ describe('erasing a message', () => {
     await w.say('general', SECRET, { context: { note: SECRET } });
     const [{ id }] = (await w.framework.history.list('helper')).items;
     expect(await w.erase({ id })).toBe(true);
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     await w.clock.advance(5000);
     expect([w.requests, w.drops()]).toEqual([[], ['gone']]);
   });
@@ -65,7 +70,7 @@ describe('erasing a message', () => {
     await w.idle();
     expect(w.events('draft:held')).toHaveLength(1);
     for (const id of ['r2', 'r3.1']) await w.erase({ id });
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     expect(await w.ask('Still there?')).toEqual({ text: '' });
     expect(w.requests.at(-1).text).toContain('[erased]');
   });
@@ -74,7 +79,7 @@ describe('erasing a message', () => {
     const w = await onDisk([run(`return '${SECRET}'`), 'Done.', code({ action: 'wait' }), 'Gone.']);
     await w.ask('Go.');
     for (const id of ['r2', 'r3.1']) await w.erase({ id });
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     await w.ask('What did it return?');
     expect(w.requests.at(-1).addedText).toContain('Script s1 has ended, and the host has erased its output.');
   });
@@ -85,7 +90,7 @@ describe('erasing a message', () => {
     await w.say('general', 'Go.').then(w.idle);
     await w.erase({ id: 'r2' });
     await w.clock.advance(1000).then(w.idle);
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     expect(w.requests.at(-1).text).toMatch(/s1 was cancelled, because the host erased.*s2 finished.*mine/s);
   });
 
@@ -105,7 +110,7 @@ describe('erasing a message', () => {
     await w.clock.advance(1000).then(w.idle);
     expect((await w.operate({ action: 'wait' })).text).toContain(SECRET);
     await w.erase({ messageId: 'm1' });
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
   });
 
   it.each([
@@ -116,7 +121,7 @@ describe('erasing a message', () => {
     await w.say('general', 'Go.').then(w.idle);
     await w.erase({ id: 'r2' });
     expect(await w.framework.approvals.list()).toMatchObject([{ input: { iban: 'mine' } }]);
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     await w.idle();
     expect(w.requests.at(-1).addedText).toContain('was erased by the host, and was not run');
   });
@@ -157,7 +162,7 @@ describe('erasing a conversation', () => {
     await erasing;
 
     expect([await running, await waiting]).toEqual([{ text: SECRET }, 'The conversation was erased.']);
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
     await w.clock.advance(120_000);
     expect(await w.ask('Hello?', { id: 'a' })).toEqual({ text: 'Afresh.' });
     expect(w.requests.at(-1).messages).toHaveLength(1);
@@ -172,7 +177,7 @@ describe('erasing a conversation', () => {
     await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
     await w.clock.advance(1000).then(w.idle);
     await w.restart().then(w.idle);
-    expect([(await w.operate({ action: 'list' })).data, w.requests.length, w.leaks()]).toEqual([
+    expect([(await w.operate({ action: 'list' })).data, w.requests.length, await w.leaks()]).toEqual([
       [],
       3,
       false,
@@ -187,7 +192,7 @@ describe('erasing a conversation', () => {
     await w.framework.executeToolCall('helper', 'refund', { iban: SECRET });
     await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
     expect(await w.framework.approvals.list()).toMatchObject([{ conversation: 'bob' }]);
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
   });
 
   it('stores nothing of a send that ends while a slow store is clearing it', async () => {
@@ -212,7 +217,7 @@ describe('erasing a conversation', () => {
     await sending;
     cleared.release();
     await erasing;
-    expect(w.leaks()).toBe(false);
+    expect(await w.leaks()).toBe(false);
   });
 
   it('stores nothing of a post that had timed out and lands afterwards', async () => {
@@ -222,7 +227,7 @@ describe('erasing a conversation', () => {
     await w.clock.advance(30_000);
     await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
     await w.settle(slow.release());
-    expect([w.posts(), w.leaks()]).toEqual([[`general: ${SECRET}`], false]);
+    expect([w.posts(), await w.leaks()]).toEqual([[`general: ${SECRET}`], false]);
   });
 
   it('answers a message that is being stored at that moment', async () => {
@@ -245,10 +250,10 @@ describe('erasing a conversation', () => {
       tags: ['chat:ambient'],
       coalesce: { key: 'k', deferred: true, data: SECRET },
     });
-    expect(w.leaks()).toBe(true);
+    expect(await w.leaks()).toBe(true);
     await w.framework.history.eraseConversation('helper', MAIN_CONVERSATION);
     await w.ask('News?');
-    expect([w.requests[0].text.includes(SECRET), w.leaks()]).toEqual([false, false]);
+    expect([w.requests[0].text.includes(SECRET), await w.leaks()]).toEqual([false, false]);
   });
 
   it('needs the conversation named', async () => {

@@ -1,7 +1,7 @@
 import { destinationKey } from 'earshot';
 import { Latch, MockChannelServer, MockMembrane } from 'earshot/testing';
 import { describe, expect, test } from 'vitest';
-import { call, publish, skip, world } from '../harness.js';
+import { call, publish, skip, tries, world } from '../harness.js';
 
 test('a message that comes during a tool call is answered by the final reply, in two requests', async () => {
   const w = await world([call('work'), 'Both are green.']);
@@ -95,7 +95,7 @@ describe('a write that comes during a turn', () => {
   });
 
   test('no instant around the end of a turn loses a message', async () => {
-    for (let ticks = 0; ticks < 120; ticks += 2) {
+    for (let ticks = 0; ticks < 120; ticks += 120 / tries(60)) {
       const hold = new Latch();
       const w = await world([{ text: 'First.', hold }, 'Second.']);
       await w.say('general', 'one');

@@ -1,9 +1,9 @@
 import { tool } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { estimateTokenCount } from 'tokenx';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { call, world } from '../harness.js';
+import { call, tries, world } from '../harness.js';
 
 const words = (tokens) => 'and '.repeat(tokens);
 const notesIn = ({ text }) => [...new Set(text.match(/note-\d+/g))].sort();
@@ -86,7 +86,7 @@ test('through forks, switches, undos, summaries and crashes, a branch knows its 
       expect(breaks.length).toBeLessThanOrEqual(w.events('context:changed').length);
     },
   );
-  await fc.assert(property, { seed: 5, numRuns: 20, endOnFailure: true });
+  await fc.assert(property, { seed: 5, numRuns: tries(20), endOnFailure: true });
 });
 
 test('whatever is refused and wherever, the tries are bounded, the past stays and the agent speaks again', async () => {
@@ -117,5 +117,5 @@ test('whatever is refused and wherever, the tries are bounded, the past stays an
       1 + answers.length + bursts.flatMap(([messages]) => messages).filter(({ ambient }) => !ambient).length;
     expect(w.requests.length).toBeLessThanOrEqual((autoRewind + 1) * asked);
   });
-  await fc.assert(property, { seed: 5, numRuns: 50, endOnFailure: true });
+  await fc.assert(property, { seed: 5, numRuns: tries(50), endOnFailure: true });
 });

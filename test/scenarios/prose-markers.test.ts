@@ -1,6 +1,6 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { skip, world } from '../harness.js';
+import { skip, tries, world } from '../harness.js';
 
 const PIECES = [
   '>',
@@ -54,7 +54,7 @@ test.each(['hybrid', 'explicit'])(
         expect(whole.errors).toEqual([]);
         expect(await resultOf(chunks, routing)).toEqual(whole);
       }),
-      { seed: 6, numRuns: 60 },
+      { seed: 6, numRuns: tries(60) },
     ),
 );
 

@@ -1,8 +1,8 @@
 import { MembraneError } from 'earshot';
 import { Latch } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { call, skip, world } from '../harness.js';
+import { call, skip, tries, world } from '../harness.js';
 
 async function read(w, options = {}) {
   const events = [];
@@ -70,7 +70,7 @@ test('however a reply is split, the deltas add up to one answer and show nothing
       expect(events.map((event) => event.text).join('')).not.toMatch(/§|#/);
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 100 });
+  await fc.assert(property, { seed: 1, numRuns: tries(100) });
 });
 
 test('a stream that joins by id, during the turn or after it, still shows the whole answer', async () => {

@@ -1,9 +1,9 @@
 import { tool } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { estimateTokenCount } from 'tokenx';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { call, skip, world } from '../harness.js';
+import { call, skip, tries, world } from '../harness.js';
 
 const WINDOW = 4000;
 
@@ -142,11 +142,12 @@ describe('a full window', () => {
   });
 
   test('ambient writes that were left out count as read, and keep no question from being heard', async () => {
-    const w = await small([call('work'), call('dump', { tokens: 1 }), 'Done.'], { gate: false });
+    const run = () => w.say('general', 'And this?').then(() => 'Waited.');
+    const tools = [tool({ name: 'wait', description: 'Lasts until a question has come.', run })];
+    const w = await small([call('work'), call('wait'), 'Done.'], { gate: false, tools });
     await w.say('general', 'Work.');
     await w.work.reached;
     for (let n = 0; n < 300; n++) await w.say('random', words(30), { ambient: true });
-    w.framework.on('tool:started', () => w.say('general', 'And this?'));
     w.work.release();
     await w.idle();
 
@@ -278,7 +279,7 @@ test('whatever the sizes, requests fit, extend each other between moves, and sho
       expect(questions.filter(unseen)).toEqual([]);
     },
   );
-  await fc.assert(property, { seed: 7, numRuns: 60, endOnFailure: true });
+  await fc.assert(property, { seed: 7, numRuns: tries(60), endOnFailure: true });
 });
 
 test('the short results of very many calls in one round all stay in view', async () => {
