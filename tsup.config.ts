@@ -2,6 +2,7 @@ import { defineConfig } from 'tsup';
 
 export default defineConfig({
   entry: {
+    cli: 'src/host/main.ts',
     index: 'src/index.ts',
     testing: 'src/testing/index.ts',
     mcpl: 'src/servers/mcpl/index.ts',

@@ -41,7 +41,7 @@ function locksOf(change: Change): string[] {
   }
 }
 
-function fieldsOf(change: Change): Fields {
+export function fieldsOf(change: Change): Fields {
   switch (change.op) {
     case 'accept': {
       const { write } = change;

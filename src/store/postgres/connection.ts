@@ -35,6 +35,16 @@ export async function within<T>(
   }
 }
 
+function ignore(): void {}
+
+/**
+ * The pool has already dropped an idle client that failed, but with no listener its error would end the process.
+ * The listener stays, since the pool keeps the idle clients that the store made it open.
+ */
+export function ignoreIdleErrors(pool: Pool): void {
+  pool.off('error', ignore).on('error', ignore);
+}
+
 /** A client that is checked out of the pool. Once it fails to answer, it is destroyed. */
 export class Connection {
   readonly client: PoolClient;

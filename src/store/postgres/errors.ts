@@ -5,11 +5,14 @@ import { REFUSED } from './sql/routine.js';
 
 /** The database gave no verdict, so what was sent may have been stored, or may yet be. */
 export class NoAnswer extends EarshotError {
+  readonly why: string;
+
   constructor(why: string) {
     super(
       'store-failed',
       `PostgreSQL did not answer (${why}). A change that was under way may or may not have been stored. Try again.`,
     );
+    this.why = why;
   }
 }
 
@@ -81,6 +84,18 @@ function refusal([reason, first = '', second = '', third = '']: string[]): Earsh
       return new EarshotError(
         'store-failed',
         "This process's lease has run out, so nothing was claimed. It takes a new one at its next beat. Try again.",
+      );
+    case 'in-use':
+      return new EarshotError(
+        'store-locked',
+        `A process has the schema ${JSON.stringify(first)} open, so nothing was moved. Stop it, or name another ` +
+          'schema. One that was killed counts until its lease has run out.',
+      );
+    case 'occupied':
+      return new EarshotError(
+        'invalid-option',
+        `The store in the schema ${JSON.stringify(first)} is not empty, so nothing was moved. ` +
+          'Name a schema that is empty or does not exist yet.',
       );
     case 'setting':
       return new EarshotError(

@@ -4,6 +4,7 @@ import { EarshotError } from '../../core/errors.js';
 import type { Change, Fence, Store } from '../../core/store.js';
 import { notOpen } from '../refusals.js';
 import { encodeChanges } from './changes.js';
+import { ignoreIdleErrors } from './connection.js';
 import type { Database } from './database.js';
 import { json } from './encoding.js';
 import { type PostgresStoreOptions, type Settings, settingsOf } from './options.js';
@@ -11,15 +12,14 @@ import { Reads } from './reads.js';
 import { Session } from './session.js';
 import { sweep, vacuum } from './upkeep.js';
 
+export type { Moved } from '../dump.js';
+export { type MoveOptions, moveToPostgres } from '../move.js';
 export type { PostgresStoreOptions };
 
 /** A store that any number of processes share. Nothing is touched until `open`, and the pool is never ended. */
 export function postgresStore(pool: Pool, options: PostgresStoreOptions = {}): Store {
   return new PostgresStore(pool, settingsOf(pool, options));
 }
-
-/** The pool has already dropped an idle client that failed, but with no listener its error would end the process. */
-function ignore(): void {}
 
 class PostgresStore extends Reads implements Store {
   readonly cluster: Cluster;
@@ -59,8 +59,7 @@ class PostgresStore extends Reads implements Store {
         'This PostgreSQL store is already open, so it was not opened again. Give each framework its own postgresStore().',
       );
     }
-    // It stays after a close, since the pool keeps the idle clients that the store made it open.
-    this.#pool.off('error', ignore).on('error', ignore);
+    ignoreIdleErrors(this.#pool);
     const session = new Session(this.#pool, this.#settings, this.#listener);
     this.#session = session;
     this.#state = 'opening';

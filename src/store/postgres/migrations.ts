@@ -1,15 +1,15 @@
-import type { Database } from './database.js';
 import { quoteName, quoteText } from './encoding.js';
 import { CLAIMS } from './sql/claims.js';
 import { COMMIT } from './sql/commit.js';
 import { LEASES } from './sql/leases.js';
+import { LOAD } from './sql/load.js';
 import { READS } from './sql/reads.js';
 import { REFUSED } from './sql/routine.js';
 import { SEARCH } from './sql/search.js';
 import { TABLES } from './sql/tables.js';
 
 /** Each step makes the next format from the one before, the first from an empty schema. */
-const MIGRATIONS = [[TABLES, LEASES, CLAIMS, SEARCH, COMMIT, READS].join('\n')];
+const MIGRATIONS = [[TABLES, LEASES, CLAIMS, SEARCH, COMMIT, READS, LOAD].join('\n')];
 
 /** "Ears" in ASCII, which sets our advisory locks apart from the host's. */
 const LOCKS = 0x45617273;
@@ -17,8 +17,8 @@ const LOCKS = 0x45617273;
 const refuse = (...why: string[]) =>
   `RAISE EXCEPTION USING ERRCODE = '${REFUSED}', MESSAGE = json_build_array(${why.join(', ')})::text;`;
 
-/** Makes or upgrades the schema. It is one statement, so a process that freezes cannot keep the lock. */
-export async function migrate(database: Database, schema: string): Promise<void> {
+/** The statement that makes or upgrades the schema. It is only one, so a process that freezes cannot keep the lock. */
+export function migration(schema: string): string {
   const name = quoteText(schema);
   const steps = MIGRATIONS.map(
     (step, from) => `IF _version <= ${from} THEN
@@ -45,5 +45,5 @@ export async function migrate(database: Database, schema: string): Promise<void>
     IF _version > ${MIGRATIONS.length} THEN ${refuse("'newer'", name, '_version::text', `'${MIGRATIONS.length}'`)} END IF;
     ${steps.join('\n')}
   END`;
-  await database.query(`DO ${quoteText(block)}`);
+  return `DO ${quoteText(block)}`;
 }

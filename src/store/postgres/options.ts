@@ -19,29 +19,32 @@ export type Settings = Required<PostgresStoreOptions>;
 const REFUSAL = 'No PostgreSQL store was made';
 const ms = z.number().min(1).max(3_600_000);
 
+export const SCHEMA = z
+  .string()
+  .regex(
+    /^(?!pg_|\$user$)[^\p{Cc}\p{Cs}]+$/u,
+    "must be a name with no control character, and not one of PostgreSQL's own",
+  )
+  .refine((name) => Buffer.byteLength(name) <= 63, 'must have at most 63 bytes')
+  .default('earshot');
+
 const OPTIONS = z
   .strictObject({
-    schema: z
-      .string()
-      .regex(
-        /^(?!pg_|\$user$)[^\p{Cc}\p{Cs}]+$/u,
-        "must be a name with no control character, and not one of PostgreSQL's own",
-      )
-      .refine((name) => Buffer.byteLength(name) <= 63, 'must have at most 63 bytes')
-      .default('earshot'),
+    schema: SCHEMA,
     leaseMs: ms.min(100).default(15_000),
     beatMs: ms.default(1000),
     timeoutMs: ms.default(15_000),
   })
   .refine(({ leaseMs, beatMs }) => leaseMs >= 3 * beatMs, 'leaseMs must be at least three times beatMs');
 
-export function settingsOf(pool: Pool, options: PostgresStoreOptions): Settings {
-  // What was given is not shown, since it may be a connection string with a password.
+/** What was given is not shown, since it may be a connection string with a password. */
+export function checkPool(pool: Pool, refusal: string): void {
   if (typeof pool?.connect !== 'function' || typeof pool.options?.max !== 'number')
-    throw new EarshotError(
-      'invalid-option',
-      `${REFUSAL}: its first argument must be a Pool of the pg package.`,
-    );
+    throw new EarshotError('invalid-option', `${refusal} must be a Pool of the pg package.`);
+}
+
+export function settingsOf(pool: Pool, options: PostgresStoreOptions): Settings {
+  checkPool(pool, `${REFUSAL}: its first argument`);
   if (pool.options.max < 2) {
     throw new EarshotError(
       'invalid-option',

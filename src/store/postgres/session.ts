@@ -3,7 +3,7 @@ import type { ClusterListener } from '../../core/cluster.js';
 import { Claims } from './claims.js';
 import { Database } from './database.js';
 import { Lease } from './lease.js';
-import { migrate } from './migrations.js';
+import { migration } from './migrations.js';
 import type { Settings } from './options.js';
 import { sweep } from './upkeep.js';
 
@@ -39,7 +39,7 @@ export class Session {
 
   async open(): Promise<void> {
     try {
-      await migrate(this.database, this.#settings.schema);
+      await this.database.query(migration(this.#settings.schema));
       if (!this.#closed) await this.lease.open();
     } catch (error) {
       if (this.#closed) return;

@@ -20,19 +20,36 @@ export function prepareDatabase(Sqlite: Driver, folder: string, steps = MIGRATIO
     create(Sqlite, path, current);
     return path;
   }
-  // SQLite would take an empty file for a new database, and delete its log.
-  if (size === 0) throw damaged(folder, `${DATABASE} is empty`);
   accessSync(path, constants.R_OK | constants.W_OK);
-  // Closing a connection that can write folds a crashed owner's log into the file, even into a damaged one.
-  const version = closing(new Sqlite(path, { readonly: logSize > 0 }), (db) =>
-    check(db, folder, size + logSize, current),
-  );
+  const { db: found, version } = openAsItIs(Sqlite, folder, current);
+  found.close();
   if (version < current) {
     closing(new Sqlite(path), (db) =>
       migrate(db, folder, steps, () => checkSchema(db, (why) => new Error(why))),
     );
   }
   return path;
+}
+
+/** Checks the database of a locked folder, and gives a connection for reading that leaves its files as they are. */
+export function openAsItIs(
+  Sqlite: Driver,
+  folder: string,
+  current: number,
+): { db: Database; version: number } {
+  const path = join(folder, DATABASE);
+  const size = statSync(path).size;
+  const logSize = sizeOf(`${path}-wal`) ?? 0;
+  // SQLite would take an empty file for a new database, and delete its log.
+  if (size === 0) throw damaged(folder, `${DATABASE} is empty`);
+  // Closing a connection that can write folds a crashed owner's log into the file, even into a damaged one.
+  const db = new Sqlite(path, { readonly: logSize > 0 });
+  try {
+    return { db, version: check(db, folder, size + logSize, current) };
+  } catch (error) {
+    db.close();
+    throw error;
+  }
 }
 
 /** The file gets its name only when it is whole, so an empty or partial database always means damage. */

@@ -10,7 +10,8 @@ const SMALL = 800;
 const IDS_AT_ONCE = 1_000_000;
 
 const AT = 'scope = ? AND kind = ? AND key = ?';
-const VALUE = 'coalesce(entries.json, (SELECT json FROM large_values WHERE large_values.id = entries.id))';
+export const VALUE =
+  'coalesce(entries.json, (SELECT json FROM large_values WHERE large_values.id = entries.id))';
 const UPSERT = `INSERT INTO entries (scope, kind, key, id, due, json) VALUES (?, ?, ?, ?, ?, ?)
   ON CONFLICT DO UPDATE SET json = excluded.json`;
 

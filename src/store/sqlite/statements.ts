@@ -21,6 +21,12 @@ const direct = (lane: string) => `scope = :scope AND lane = ${lane} AND backlog 
 const backlog = (lane: string) =>
   `scope = :scope AND lane = ${lane} AND backlog = 1 AND position IS NULL AND seq > ${cursor(':scope', lane)}`;
 
+/** The position of the write `w`: that of its own row, or of the `left-out` row that stands for it. */
+export const POSITION = `coalesce(position, (
+  SELECT position FROM left_out
+  WHERE w.backlog AND scope = w.scope AND lane = w.lane AND through >= w.seq ORDER BY through LIMIT 1
+))`;
+
 const INBOX = 'writes INDEXED BY inbox';
 
 interface Lane {
@@ -81,12 +87,9 @@ export function prepareStatements(db: Database) {
     setFate: change<[fate: Json, scope: number, id: Json]>(
       'UPDATE writes SET fate = ? WHERE scope = ? AND id = ?',
     ),
-    status: tuples<[scope: number, id: Json], [seq: number, position: number | null, fate: Json | null]>(`
-      SELECT seq, coalesce(position, (
-        SELECT position FROM left_out
-        WHERE w.backlog AND scope = w.scope AND lane = w.lane AND through >= w.seq ORDER BY through LIMIT 1
-      )), fate
-      FROM writes AS w WHERE scope = ? AND id = ?`),
+    status: tuples<[scope: number, id: Json], [seq: number, position: number | null, fate: Json | null]>(
+      `SELECT seq, ${POSITION}, fate FROM writes AS w WHERE scope = ? AND id = ?`,
+    ),
 
     /** Which of the lanes have anything unread. It is all that an empty inbox costs. */
     occupied: tuples<[{ scope: number; lanes: Json }], [lane: Json, direct: number, backlog: number]>(`
