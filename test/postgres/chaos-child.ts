@@ -10,7 +10,7 @@ import { append } from '../crash/log.js';
 const { name, url, folder, rooms, servers } = JSON.parse(process.argv[2]);
 const log = (entry) => append(folder, { ...entry, process: name });
 
-let trap;
+let trap = null;
 
 /** Once a trap is set, the first to reach each of its steps waits there. When all are taken, the signal strikes. */
 async function step(at) {
