@@ -60,8 +60,9 @@ export class AgentFramework {
       runtime,
       this,
       {
-        repeatable: ['schedule', 'unschedule', 'pin', 'unpin', 'compact', 'abort', 'pause', 'resume', 'wake'],
-        once: ['executeToolCall', 'runEphemeral'],
+        repeatable: ['schedule', 'unschedule', 'pin', 'unpin', 'compact', 'resume', 'wake'],
+        once: ['executeToolCall'],
+        urgent: ['abort', 'pause'],
       },
       'framework',
     );
@@ -128,9 +129,16 @@ export class AgentFramework {
   }
 
   /** Runs a one-off agent with the model and tools of `agent`, and a history of its own that is not kept. */
-  runEphemeral(agent: string, content: string | Block[], options: EphemeralOptions = {}): Promise<Answer> {
-    return this.#within(agent, options.conversation, (conversation) =>
-      runEphemeral(this.#parts, this.#askOnce, conversation, content, options),
+  async runEphemeral(
+    agent: string,
+    content: string | Block[],
+    options: EphemeralOptions = {},
+  ): Promise<Answer> {
+    const { runtime, directory, agents, toolbox } = this.#parts;
+    const parts = { toolbox, askOnce: this.#askOnce, callTool: this.executeToolCall.bind(this, agent) };
+    runtime.lifecycle.assertRunning();
+    return directory.read(agents.get(agent), checkConversation(options.conversation), (conversation) =>
+      runEphemeral(parts, conversation, content, options),
     );
   }
 

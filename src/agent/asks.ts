@@ -35,6 +35,8 @@ export class Asks {
   /** The wakes whose callers have not been told yet, which outlast the wakes' removal by one commit. */
   readonly #untold = new Map<string, Wake>();
 
+  #lastLookup: Promise<unknown> | undefined;
+
   /** Rises with each answer that is kept for an id, which outdates any `answerTo` under way. */
   kept = 0;
 
@@ -43,11 +45,11 @@ export class Asks {
     this.#callers = callers;
   }
 
-  async answerTo(id: string): Promise<Answer | undefined> {
-    const { journal, runtime, scope } = this.#conversation;
-    await journal.commit();
-    const [answer] = (await runtime.store.lookup(scope, ANSWER_KIND, [id])) as (Answer | undefined)[];
-    return answer && { ...answer };
+  /** Calls resolve in their order, however the store's answers come, so that asks keep theirs. */
+  answerTo(id: string): Promise<Answer | undefined> {
+    const answer = Promise.all([this.#lookUp(id), this.#lastLookup]).then(([found]) => found);
+    this.#lastLookup = answer.catch(() => {});
+    return answer;
   }
 
   get waiting(): boolean {
@@ -123,6 +125,13 @@ export class Asks {
     for (const wake of this.#conversation.wakes.values()) {
       if (this.#callers.get(wake.id)?.size === 0) this.#withdraw(wake);
     }
+  }
+
+  async #lookUp(id: string): Promise<Answer | undefined> {
+    const { journal, runtime, scope } = this.#conversation;
+    await journal.commit();
+    const [answer] = (await runtime.store.lookup(scope, ANSWER_KIND, [id])) as (Answer | undefined)[];
+    return answer && { ...answer };
   }
 
   /**

@@ -1,22 +1,18 @@
-import { HeldElsewhere } from '../core/cluster.js';
-import { EarshotError, failure } from '../core/errors.js';
-import type { Topic } from '../core/peers.js';
+import { failure } from '../core/errors.js';
 import type { Runtime } from '../core/runtime.js';
-import type { Change, Entry, Fence } from '../core/store.js';
+import type { Change } from '../core/store.js';
 import type { Agent } from './agent.js';
 import type { Agents } from './agents.js';
 import { Conversation, LOADED_KINDS, type Owner } from './conversation.js';
-import { DueWork } from './due-work.js';
+import type { DueWork } from './due-work.js';
+import { Handover } from './handover.js';
 import { scopeOf } from './names.js';
+import { type ResidentHooks, Residents } from './residents.js';
 import type { Wake } from './wakes.js';
-import type { Watermarks } from './watermarks.js';
-import { Workload } from './workload.js';
+import { type Watch, Watched } from './watched.js';
+import type { Workload } from './workload.js';
 
-export interface DirectoryHooks {
-  /** A conversation was loaded into a running framework, and may hold unfinished work. */
-  activated(conversation: Conversation): void;
-  changed(conversation: Conversation): void;
-  scheduleDue: Owner['scheduleDue'];
+export interface DirectoryHooks extends Omit<ResidentHooks, 'loaded' | 'abandoned'> {
   news(conversation: Conversation, news: News): Promise<void>;
 }
 
@@ -28,44 +24,29 @@ export interface News {
 
 const NOBODY: Owner = { changed() {}, released() {}, scheduleDue() {} };
 
-/** Loads conversations on demand or when something in them is due, and unloads the idle. */
+/** The ways to get at a conversation, whether it is in memory, in the store or in another process. */
 export class Directory {
   readonly due: DueWork;
   readonly workload: Workload;
   readonly #runtime: Runtime;
   readonly #hooks: DirectoryHooks;
-  readonly #owner: Owner;
-  readonly #loaded = new Map<string, Conversation>();
-  readonly #loading = new Map<string, Promise<Conversation>>();
-  /** When each fell idle, longest idle first. */
-  readonly #idle = new Map<Conversation, number>();
+  readonly #residents: Residents;
+  readonly #handover: Handover;
+  readonly #watched = new Watched();
   /** Conversations that were replaced while others still held them, with the wakes that they had then. */
   readonly #replaced = new WeakMap<Conversation, Set<Wake>>();
-  readonly #watched = new Map<string, WeakRef<{ watermarks: Watermarks }>>();
-  readonly #unwatch = new FinalizationRegistry<string>((scope) => {
-    if (!this.#watched.get(scope)?.deref()) this.#watched.delete(scope);
-  });
-  /** What the visits to a conversation that is held elsewhere wait for, so that they stay in order. */
-  readonly #awaited = new Map<string, Promise<void>>();
-  readonly #wanted: Topic<string> | undefined;
-  #state: 'new' | 'running' | 'stopping' | 'closed' = 'new';
 
   constructor(runtime: Runtime, agents: Agents, hooks: DirectoryHooks) {
     this.#runtime = runtime;
     this.#hooks = hooks;
-    this.#owner = { ...hooks, released: (conversation) => this.#released(conversation) };
-    this.workload = new Workload(runtime, agents, () => this.due.roomMade());
-    this.due = new DueWork(runtime, agents, this.workload, (agent, key, fence) =>
-      this.#take(agent, key, fence),
-    );
-    this.#wanted = runtime.peers?.topic('wanted', (scope) => {
-      const conversation = this.#loaded.get(scope);
-      if (conversation && !conversation.held) this.#unload(conversation);
+    this.#residents = new Residents(runtime, agents, {
+      ...hooks,
+      loaded: ({ scope, watermarks }) => void this.#watched.update(scope, watermarks),
+      abandoned: (conversation) => void this.#passOnWakes(conversation),
     });
-    runtime.peers?.on('lapsed', () => {
-      const lapsed = new EarshotError('store-locked', 'this process stalled past its lease');
-      for (const conversation of [...this.loaded()]) conversation.storeFailed(lapsed);
-    });
+    this.#handover = new Handover(runtime, this.#residents);
+    this.due = this.#residents.due;
+    this.workload = this.#residents.workload;
   }
 
   get mayRunElsewhere(): boolean {
@@ -73,11 +54,11 @@ export class Directory {
   }
 
   loaded(): IterableIterator<Conversation> {
-    return this.#loaded.values();
+    return this.#residents.all();
   }
 
   peek(agent: Agent, key: string): Conversation | undefined {
-    return this.#loaded.get(scopeOf(agent.name, key));
+    return this.#residents.get(scopeOf(agent.name, key));
   }
 
   /** Runs `work` with the conversation held: in this very tick, if it is loaded. */
@@ -104,31 +85,20 @@ export class Directory {
 
   /** Makes a change that nobody waits for. A failure goes to the host as an event. */
   visit(agent: Agent, key: string, change: (conversation: Conversation) => void): void {
-    if (this.#state === 'closed') return;
-    this.insist(agent, key, () => this.change(agent, key, change)).catch((cause) => {
-      const error = failure('store-failed', 'A change to the conversation was not stored', cause);
-      this.#runtime.events.emit('error', { error, agent: agent.name, conversation: key });
-    });
+    if (this.#residents.closed) return;
+    this.insist(agent, key, () => this.change(agent, key, change)).catch((cause) =>
+      this.reportLost(agent, key, cause),
+    );
   }
 
-  /** For work that cannot be sent to another process: asks a holder to let go, until `work` gets the conversation. */
-  async insist<T>(agent: Agent, key: string, work: () => Promise<T>): Promise<T> {
-    const { calls, store } = this.#runtime;
-    const scope = scopeOf(agent.name, key);
-    for (;;) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!(error instanceof HeldElsewhere) || !calls || !this.#wanted) throw error;
-        const letter = this.#wanted.tell({ process: error.holder }, scope);
-        await this.#awaited.getOrInsertComputed(scope, () =>
-          store
-            .commit([letter])
-            .then(() => calls.nextChance())
-            .finally(() => this.#awaited.delete(scope)),
-        );
-      }
-    }
+  reportLost(agent: Agent, key: string, cause: unknown): void {
+    const error = failure('store-failed', 'A change to the conversation was not stored', cause);
+    this.#runtime.events.emit('error', { error, agent: agent.name, conversation: key });
+  }
+
+  /** See `Handover`. */
+  insist<T>(agent: Agent, key: string, work: () => Promise<T>): Promise<T> {
+    return this.#handover.insist(scopeOf(agent.name, key), work);
   }
 
   /** As `visit`, for the late end of something that `earlier` began. What was erased since stays erased. */
@@ -141,7 +111,7 @@ export class Directory {
     for (;;) {
       const conversation = this.#holdLoaded(agent, key);
       if (conversation) return conversation;
-      await this.#load(agent, key);
+      await this.#residents.load(agent, key);
     }
   }
 
@@ -171,10 +141,10 @@ export class Directory {
   /** Passes on news of a conversation, if it is loaded or on its way. A later load finds it in the store. */
   tell(scope: string, news: News): void {
     const pass = () => {
-      const conversation = this.#loaded.get(scope);
+      const conversation = this.#residents.get(scope);
       if (conversation?.writable) void conversation.spawn(() => this.#hooks.news(conversation, news));
     };
-    const loading = this.#loading.get(scope);
+    const loading = this.#residents.loading(scope);
     if (loading) loading.then(pass, () => {});
     else pass();
   }
@@ -188,13 +158,11 @@ export class Directory {
     const { store } = this.#runtime;
     old.halted.cancel(reason);
     old.asks.dismissAll(reason, false);
-    old.close();
-    this.#loaded.delete(scope);
-    this.#idle.delete(old);
+    this.#residents.forget(old);
     this.#replaced.set(old, new Set(old.wakes.values()));
     // A new fence comes first, or the old one could still commit after `changes`.
     const committed = old.journal.commit().then(async () => store.commit(changes, await store.claim(scope)));
-    await this.#load(agent, key, { after: committed });
+    await this.#residents.load(agent, key, { after: committed });
     await this.use(agent, key, () => committed);
   }
 
@@ -211,41 +179,22 @@ export class Directory {
     journal.onFailure(tell);
   }
 
-  /** The watermarks of a conversation, which stay current while it is unloaded and loaded again. */
-  async watch(agent: Agent, key: string): Promise<{ watermarks: Watermarks }> {
-    return this.read(agent, key, ({ scope, watermarks }) => {
-      const known = this.#watched.get(scope)?.deref();
-      if (known)
-        return Object.assign(known, { watermarks: this.#loaded.get(scope)?.watermarks ?? watermarks });
-      const watched = { watermarks: this.#loaded.get(scope)?.watermarks ?? watermarks };
-      this.#watched.set(scope, new WeakRef(watched));
-      this.#unwatch.register(watched, scope);
-      return watched;
-    });
+  watch(agent: Agent, key: string): Promise<Watch> {
+    return this.read(agent, key, ({ scope, watermarks }) =>
+      this.#watched.watch(scope, this.#residents.get(scope)?.watermarks ?? watermarks),
+    );
   }
 
-  async start(): Promise<void> {
-    if (this.#state !== 'new') return;
-    this.#state = 'running';
-    for (const conversation of [...this.loaded()]) this.#activate(conversation);
-    await this.due.start();
+  start(): Promise<void> {
+    return this.#residents.start();
   }
 
-  /** Starts no more work. What is under way can still commit. */
   stop(): void {
-    this.#state = 'stopping';
-    this.due.stop();
-    for (const conversation of this.loaded()) conversation.stop();
+    this.#residents.stop();
   }
 
-  async close(): Promise<void> {
-    this.#state = 'closed';
-    await Promise.allSettled(this.#loading.values());
-    const conversations = [...this.loaded()];
-    for (const conversation of conversations) conversation.close();
-    await Promise.allSettled(conversations.map(({ journal }) => journal.commit()));
-    const stopped = new EarshotError('not-running', 'The framework stopped before the answer was stored.');
-    for (const { asks } of conversations) asks.dismissAll(stopped);
+  close(): Promise<void> {
+    return this.#residents.close();
   }
 
   #holdLoaded(agent: Agent, key: string): Conversation | undefined {
@@ -254,105 +203,15 @@ export class Directory {
     return conversation;
   }
 
-  /** Loads a conversation in which something is due. It may have been claimed already. */
-  async #take(agent: Agent, key: string, fence?: Fence): Promise<void> {
-    if (fence && (this.#loaded.has(fence.scope) || this.#loading.has(fence.scope))) this.#letGo(fence);
-    else if (fence) await this.#load(agent, key, { fence });
-    else await this.use(agent, key, () => {});
-  }
-
-  /** With `after`, whoever wants the conversation waits until that has settled. */
-  #load(
-    agent: Agent,
-    key: string,
-    { after, fence }: { after?: Promise<void>; fence?: Fence } = {},
-  ): Promise<Conversation> {
-    const scope = scopeOf(agent.name, key);
-    let loading = this.#loading.get(scope);
-    if (!loading) {
-      const read = () => this.#read(agent, key, scope, fence);
-      loading = this.#runtime.activity.during(after ? after.then(read, read) : read());
-      this.#loading.set(scope, loading);
-      const forget = () => this.#loading.delete(scope);
-      loading.then(forget, forget);
-    }
-    return loading;
-  }
-
-  async #read(agent: Agent, key: string, scope: string, taken?: Fence): Promise<Conversation> {
-    if (this.#state === 'closed') throw new EarshotError('not-running', 'The framework has stopped.');
-    const { store, peers } = this.#runtime;
-    const fence = taken ?? (await store.claim(scope));
-    let entries: Entry[];
-    try {
-      // Its last holder may have changed what the agent's conversations share, such as a sleep.
-      [entries] = await Promise.all([store.entries(scope, LOADED_KINDS), peers?.catchUp()]);
-    } catch (error) {
-      this.#letGo(fence);
-      throw error;
-    }
-    const conversation = new Conversation(agent, key, this.#runtime, this.#owner, fence, entries);
-    this.#loaded.set(scope, conversation);
-    const watched = this.#watched.get(scope)?.deref();
-    if (watched) watched.watermarks = conversation.watermarks;
-    this.#activate(conversation);
-    return conversation;
-  }
-
-  #activate(conversation: Conversation): void {
-    if (this.#state === 'running') {
-      conversation.activate();
-      this.#hooks.activated(conversation);
-    } else if (this.#state !== 'new') conversation.stop();
-  }
-
-  #released(conversation: Conversation): void {
-    if (conversation.state === 'broken') {
-      this.#unload(conversation);
-      this.due.retryLater();
-    } else if (this.#replaced.has(conversation)) {
-      void this.#passOnWakes(conversation);
-    } else if (this.workload.sheds(conversation)) {
-      this.#unload(conversation);
-    } else if (conversation.idle && conversation.state === 'active') {
-      this.#idle.delete(conversation);
-      this.#idle.set(conversation, this.#runtime.clock.now());
-      this.#evict(conversation);
-    }
-  }
-
   /** An intake that held a conversation while it was replaced has told the old one of the wakes that it stored. */
   async #passOnWakes(old: Conversation): Promise<void> {
     const known = this.#replaced.get(old);
-    const wakes = [...old.wakes.values()].filter((wake) => !known?.has(wake)).map(({ id }) => id);
+    if (!known) return;
+    const wakes = [...old.wakes.values()].filter((wake) => !known.has(wake)).map(({ id }) => id);
     if (wakes.length === 0) return;
     const passing = this.use(old.agent, old.key, (conversation) =>
       this.#hooks.news(conversation, { wakes, batches: [] }),
     );
     await this.#runtime.activity.during(passing).catch(() => this.due.retryLater());
-  }
-
-  /** Runs whenever a conversation falls idle, so it needs no timer that would keep the process alive. */
-  #evict(newest: Conversation): void {
-    const { clock, limits } = this.#runtime;
-    for (const [conversation, since] of this.#idle) {
-      const stays = this.#idle.size <= limits.idleConversations && clock.now() - since < limits.idleMs;
-      if (stays || conversation === newest) return;
-      this.#idle.delete(conversation);
-      if (conversation.idle) this.#unload(conversation);
-    }
-  }
-
-  #unload(conversation: Conversation): void {
-    conversation.close();
-    this.#loaded.delete(conversation.scope);
-    this.#idle.delete(conversation);
-    this.due.ringAt(conversation.timers.next);
-    this.#letGo(conversation.fence);
-  }
-
-  /** A fence that cannot be released is replaced by the next claim. */
-  #letGo(fence: Fence): void {
-    this.#runtime.store.release(fence).catch(() => {});
   }
 }

@@ -103,8 +103,14 @@ export class DueWork {
       if (agents.length === 0) break;
       this.#more = false;
       const names = agents.map(({ name }) => name);
+      const lease = cluster.self;
       const taken = await cluster.take(this.#runtime.clock.now(), names, size).catch(this.#failed);
       if (!taken) break;
+      if (cluster.self !== lease) {
+        // They were claimed under a lease that has run out since.
+        this.#more = true;
+        continue;
+      }
       this.ringAt(taken.next ?? Infinity);
       await Promise.all(taken.fences.map((fence) => this.#loadOne(fence.scope, fence)));
       const full = taken.fences.length === size;

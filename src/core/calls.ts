@@ -2,7 +2,8 @@ import { Cancel } from './cancel.js';
 import { type Cluster, HeldElsewhere } from './cluster.js';
 import { EarshotError, type ErrorCode, messageOf } from './errors.js';
 import { newId } from './ids.js';
-import type { Peers, Topic } from './peers.js';
+import { Mail } from './mail.js';
+import type { Peers } from './peers.js';
 import type { Store } from './store.js';
 
 /** A call came back with no outcome. Unless it was `started`, it has had no effect. */
@@ -61,25 +62,33 @@ interface Waiting {
 
 /** Calls from one process to another, as letters. Each is run at most once. */
 export class Calls {
-  readonly #store: Store;
   readonly #cluster: Cluster;
-  readonly #topic: Topic<Message[]>;
+  readonly #mail: Mail<Message>;
   readonly #handlers = new Map<string, Handler<never, unknown, unknown>>();
   readonly #waiting = new Map<string, Waiting>();
   readonly #serving = new Map<string, { process: string; cancel: Cancel }>();
-  #outgoing: [process: string, message: Message][] = [];
-  #sending: Promise<void> | undefined;
-  #sleepers: (() => void)[] = [];
+  /** Resolves when it is next worth a try at a conversation that was held elsewhere. */
+  #chance = Promise.withResolvers<void>();
   #state: 'new' | 'serving' | 'stopping' | 'closed' = 'new';
 
   constructor(store: Store, peers: Peers) {
-    this.#store = store;
     this.#cluster = peers.cluster;
-    this.#topic = peers.topic<Message[]>('calls', (messages, from) => {
+    const topic = peers.topic<Message[]>('calls', (messages, from) => {
       for (const message of messages) this.#read(message, from);
     });
-    peers.on('beat', () => this.#look());
-    peers.on('due', () => this.#look());
+    // A process that has left since it was named will never read a call, and nothing more will say so.
+    this.#mail = new Mail(store, topic, (sent) => {
+      if (sent.some((message) => 'call' in message)) this.#findLost();
+    });
+    peers.on('beat', () => {
+      this.#tryAgain();
+      if (this.#partners().some((process) => this.#isAbsent(process))) this.#findLost();
+    });
+    // It is all that a process says as it leaves.
+    peers.on('due', () => {
+      this.#tryAgain();
+      if (this.#waiting.size > 0) this.#findLost();
+    });
     peers.on('lapsed', () => this.#lose(() => true));
   }
 
@@ -99,6 +108,7 @@ export class Calls {
     repeatable: boolean,
   ): Promise<T> {
     for (let tries = 0; ; tries++) {
+      const chance = this.#chance.promise;
       try {
         return await here().catch((error) => {
           if (error instanceof HeldElsewhere) return there(error.holder);
@@ -107,15 +117,9 @@ export class Calls {
       } catch (error) {
         if (!(error instanceof Unanswered) || (error.started && !repeatable)) throw error;
       }
-      if (tries > 0) await this.nextChance();
+      if (this.#state === 'closed') throw new EarshotError('not-running', 'The framework has stopped.');
+      if (tries > 0) await chance;
     }
-  }
-
-  /** Resolves when it is worth another try at a conversation that was held elsewhere. */
-  nextChance(): Promise<void> {
-    if (this.#state === 'closed')
-      return Promise.reject(new EarshotError('not-running', 'The framework has stopped.'));
-    return new Promise((resume) => this.#sleepers.push(resume));
   }
 
   start(): void {
@@ -128,14 +132,14 @@ export class Calls {
   }
 
   /** Resolves once the answers so far are sent, or have failed to be. */
-  async flush(): Promise<void> {
-    await this.#sending;
+  flush(): Promise<void> {
+    return this.#mail.flush();
   }
 
   close(): void {
     this.#state = 'closed';
     this.#lose(() => true);
-    for (const resume of this.#sleepers.splice(0)) resume();
+    this.#chance.resolve();
   }
 
   #call(process: string, name: string, input: unknown, { cancel, progress }: Line<never>): Promise<unknown> {
@@ -143,13 +147,12 @@ export class Calls {
       if (cancel?.reason) throw cancel.reason;
       if (this.#state === 'closed') throw new Unanswered(false);
       const id = newId();
-      const letter = this.#topic.tell({ process }, [
-        { id, call: name, input, follows: progress !== undefined },
-      ]);
-      const sent = this.#store.commit([letter]).catch(() => finish({ unanswered: { started: true } }));
+      this.#mail.send(process, { id, call: name, input, follows: progress !== undefined }, () =>
+        finish({ unanswered: { started: true } }),
+      );
       const unlisten = cancel?.on((reason) => {
         this.#waiting.delete(id);
-        void sent.then(() => this.#send(process, { id, cancel: true }));
+        this.#send(process, { id, cancel: true });
         reject(reason);
       });
       const finish = (end: End) => {
@@ -201,39 +204,28 @@ export class Calls {
   }
 
   #send(process: string, message: Message): void {
-    if (this.#state === 'closed') return;
-    this.#outgoing.push([process, message]);
-    this.#sending ??= this.#sendAll();
+    if (this.#state !== 'closed') this.#mail.send(process, message);
   }
 
-  /** What gathers during one commit shares the next. After a failure it waits for the next beat. */
-  async #sendAll(): Promise<void> {
-    await undefined;
-    while (this.#outgoing.length > 0) {
-      const outgoing = this.#outgoing.splice(0);
-      const letters = new Map<string, Message[]>(outgoing.map(([process]) => [process, []]));
-      for (const [process, message] of outgoing) letters.get(process)?.push(message);
-      try {
-        await this.#store.commit([...letters].map(([process, body]) => this.#topic.tell({ process }, body)));
-      } catch {
-        this.#outgoing = [...outgoing, ...this.#outgoing];
-        break;
-      }
-    }
-    this.#sending = undefined;
+  #tryAgain(): void {
+    this.#chance.resolve();
+    this.#chance = Promise.withResolvers();
+    void this.#mail.flush();
   }
 
-  #look(): void {
-    for (const resume of this.#sleepers.splice(0)) resume();
-    if (this.#outgoing.length > 0) this.#sending ??= this.#sendAll();
-    const absent = (process: string) =>
-      process !== this.#cluster.self && !this.#cluster.others.includes(process);
-    const ends = [...this.#waiting.values(), ...this.#serving.values()];
-    const suspects = new Set(ends.map(({ process }) => process).filter(absent));
-    if (suspects.size === 0) return;
-    // A process that has only just started is absent from an old list too.
+  #partners(): string[] {
+    return [...this.#waiting.values(), ...this.#serving.values()].map(({ process }) => process);
+  }
+
+  #isAbsent(process: string): boolean {
+    return process !== this.#cluster.self && !this.#cluster.others.includes(process);
+  }
+
+  /** It goes by a list made from now on, since a process that has only just started is absent from an old one too. */
+  #findLost(): void {
+    const known = new Set(this.#partners());
     this.#cluster.receive().then(
-      () => this.#lose((process) => suspects.has(process) && absent(process)),
+      () => this.#lose((process) => known.has(process) && this.#isAbsent(process)),
       () => {},
     );
   }

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { EventEmitter } from 'eventemitter3';
 import type { Cluster, ClusterChange } from './cluster.js';
 import type { Change } from './store.js';
@@ -22,9 +23,11 @@ export class Peers {
 
   constructor(cluster: Cluster) {
     this.cluster = cluster;
+    // A letter may be fetched on behalf of a tool call, and has nothing to do with it.
+    const apart = AsyncLocalStorage.snapshot();
     cluster.listen({
       // A topic that is unknown here comes from a later release.
-      letter: ({ topic, body }, from) => this.#readers.get(topic)?.(body as never, from),
+      letter: ({ topic, body }, from) => apart(() => this.#readers.get(topic)?.(body as never, from)),
       due: () => void this.#emitter.emit('due'),
       beat: (recovered) => void this.#emitter.emit('beat', recovered),
       lapsed: () => void this.#emitter.emit('lapsed'),

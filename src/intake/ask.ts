@@ -84,6 +84,8 @@ export class Asking {
     let payload = readPayload(content, context, [agent]);
     if (isEmpty(payload.content)) throw invalid('the content is empty');
     this.#runtime.lifecycle.assertRunning();
+    // Whether the agent is paused or asleep is decided from memory.
+    if (this.#runtime.peers) await this.#runtime.peers.catchUp();
 
     return this.#directory.use(agent, options.conversation ?? MAIN_CONVERSATION, async (conversation) => {
       const { asks, wakes } = conversation;

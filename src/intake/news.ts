@@ -52,8 +52,11 @@ export async function readNews(conversation: Conversation, news: News): Promise<
       if (!conversation.writable) return;
       if (known().some((value, index) => value !== before[index])) continue;
       for (const [id, wake] of stored.wakes) {
-        if (JSON.stringify(wake) === JSON.stringify(wakes.get(id))) stored.wakes.delete(id);
-        else wakes.relocate(id);
+        const own = wakes.get(id);
+        if (JSON.stringify(wake) === JSON.stringify(own)) stored.wakes.delete(id);
+        else if (wake) wakes.relocate(id);
+        // Whoever took it away has told its host.
+        else if (own) wakes.remove(own);
       }
       return adopt(conversation, stored);
     }

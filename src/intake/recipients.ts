@@ -7,6 +7,7 @@ import type { Wake } from '../agent/wakes.js';
 import type { Topic } from '../core/peers.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Change } from '../core/store.js';
+import { describeDrop } from '../wake/scheduler.js';
 import { adopt } from './news.js';
 
 /** The most entrants in one transaction. */
@@ -40,6 +41,10 @@ const newsOf = ({ wakes, batches }: Recipient): News => ({
   wakes: [...wakes.keys()],
   batches: [...batches.keys()],
 });
+
+/** The wakes that a batch takes from a conversation that is not loaded here. */
+const takenFrom = ({ conversation, wakes }: Recipient): Wake[] =>
+  conversation.wakes.among([...wakes.keys()].filter((id) => !wakes.get(id)));
 
 /** The conversations of one batch. They stay loaded until it has ended. Among several processes it claims none. */
 export class Recipients {
@@ -80,15 +85,22 @@ export class Recipients {
 
   /** What the batch's commit needs for them, besides their writes and wakes. */
   changes(): Change[] {
-    const { news } = this.#parts;
+    const { news, runtime } = this.#parts;
     const changes: Change[] = [];
     for (const [scope, recipient] of this.#byScope) {
       for (const [key, value] of recipient.batches) {
         const entry = { scope, kind: BATCH_KIND, key };
         changes.push(value ? { op: 'put', ...entry, value } : { op: 'delete', ...entry });
       }
-      if (news && recipient.is !== 'loaded')
-        changes.push(news.tell('holder', { scope, ...newsOf(recipient) }, scope));
+      if (!news || recipient.is === 'loaded') continue;
+      for (const { id } of takenFrom(recipient))
+        changes.push({
+          op: 'fate',
+          scope,
+          id,
+          fate: { kind: 'dropped', reason: 'gone', at: runtime.clock.now() },
+        });
+      changes.push(news.tell('holder', { scope, ...newsOf(recipient) }, scope));
     }
     return [...this.fences(), ...changes];
   }
@@ -103,7 +115,11 @@ export class Recipients {
     const { directory } = this.#parts;
     for (const [scope, recipient] of this.#byScope) {
       if (recipient.is === 'loaded') adopt(recipient.conversation, recipient);
-      else directory.tell(scope, newsOf(recipient));
+      else {
+        for (const wake of takenFrom(recipient))
+          recipient.conversation.emit('wake:dropped', describeDrop(wake, 'gone'));
+        directory.tell(scope, newsOf(recipient));
+      }
     }
     if (this.#loaded().length < this.size) void directory.due.look();
   }

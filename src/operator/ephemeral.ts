@@ -7,9 +7,10 @@ import { metered } from '../agent/metered.js';
 import { type Block, textOf } from '../core/blocks.js';
 import { anyGlob } from '../core/glob.js';
 import type { Membrane } from '../core/membrane.js';
-import type { Tool } from '../core/tool.js';
+import type { Tool, ToolResult } from '../core/tool.js';
 import { validate } from '../core/validate.js';
-import { callOutsideTurn, type PuppetOptions, type PuppetParts, puppetOptions } from './puppet.js';
+import type { Toolbox } from '../tools/toolbox.js';
+import { type PuppetOptions, puppetOptions } from './puppet.js';
 
 export interface EphemeralOptions extends PuppetOptions {
   /** By default, the agent's own. */
@@ -27,6 +28,13 @@ export type AskOnce = (
   signal: AbortSignal,
 ) => Promise<Answer>;
 
+interface EphemeralParts {
+  toolbox: Toolbox;
+  askOnce: AskOnce;
+  /** Runs wherever the conversation is held. The one-off agent stays with its caller, whose membrane it may use. */
+  callTool(name: string, input: unknown, options: PuppetOptions): Promise<ToolResult>;
+}
+
 const ephemeralOptions = puppetOptions.extend({
   systemPrompt: z.string().optional(),
   membrane: z.custom<Membrane>().optional(),
@@ -35,8 +43,7 @@ const ephemeralOptions = puppetOptions.extend({
 
 /** A one-off agent with a history of its own. It calls the tools of `conversation`'s agent as a puppet does. */
 export async function runEphemeral(
-  parts: PuppetParts,
-  askOnce: AskOnce,
+  parts: EphemeralParts,
   conversation: Conversation,
   content: string | Block[],
   given: EphemeralOptions,
@@ -58,10 +65,7 @@ export async function runEphemeral(
       (definition): Tool => ({
         ...definition,
         async run(input, { signal }) {
-          const result = await callOutsideTurn(parts, conversation, definition.name, input, {
-            ...options,
-            signal,
-          });
+          const result = await parts.callTool(definition.name, input, { ...options, signal });
           if (result.isError) throw new Error(textOf(result.content));
           return result.content;
         },
@@ -78,10 +82,7 @@ export async function runEphemeral(
     contextTokens: agent.contextTokens,
     limits: { ...agent.limits, tokensPerDay: Infinity },
   };
-  return askOnce(
-    config,
-    tools,
-    content,
-    AbortSignal.any(options.signal ? [halted.signal, options.signal] : [halted.signal]),
-  );
+  // A copy of a conversation that runs elsewhere is never halted.
+  const signals = [halted.signal, conversation.runtime.lifecycle.stopped.signal, options.signal ?? []].flat();
+  return parts.askOnce(config, tools, content, AbortSignal.any(signals));
 }

@@ -18,9 +18,12 @@ function portableRow(row: Row): object {
   return row.kind === 'left-out' ? { ...row, through: undefined } : row;
 }
 
-/** A conversation as it is now, line by line. Turns go on meanwhile. */
-export async function* exportLines(conversation: Conversation): AsyncGenerator<string> {
-  const { runtime, scope, watermarks, pins } = conversation;
+/** A conversation as it is now, line by line. Turns go on meanwhile, and `endNow` says how far they have got. */
+export async function* exportLines(
+  conversation: Conversation,
+  endNow: () => Promise<number>,
+): AsyncGenerator<string> {
+  const { runtime, scope, pins } = conversation;
   const { state, end } = await snapshot(conversation);
   yield line(FORMAT);
   for await (const page of pages(conversation, 1, end)) {
@@ -48,7 +51,9 @@ export async function* exportLines(conversation: Conversation): AsyncGenerator<s
       : [];
   for await (const { write } of writesAt(conversation, { at: 'unread', order: 'oldest' }))
     yield* unread(write);
-  for await (const page of pages(conversation, end + 1, watermarks.end))
+  const last = await endNow();
+  if (last < end) throw incomplete('The conversation was erased.');
+  for await (const page of pages(conversation, end + 1, last))
     for (const row of page) for await (const write of writesOf(conversation, row)) yield* unread(write);
 
   yield* state.map(line);
@@ -87,7 +92,9 @@ async function* writesOf(conversation: Conversation, row: Row): AsyncGenerator<W
   for await (const { write } of writesAt(conversation, { at: row.position, order: 'oldest' })) yield write;
 }
 
+const incomplete = (why: string) =>
+  new EarshotError('aborted', `The export is not complete. Throw it away. ${why}`);
+
 function assertWhole({ halted }: Conversation): void {
-  if (halted.reason)
-    throw new EarshotError('aborted', `The export is not complete. Throw it away. ${halted.reason.message}`);
+  if (halted.reason) throw incomplete(halted.reason.message);
 }

@@ -6,8 +6,13 @@ import type { Runtime } from '../core/runtime.js';
 
 type Method = (...input: unknown[]) => Promise<unknown>;
 
-/** A `repeatable` method is called again if the process that had it was lost before it answered. */
-type Methods<Target> = Record<'repeatable' | 'once', (keyof Target & string)[]>;
+interface Methods<Name> {
+  /** Called again if the process that had it was lost before it answered. */
+  repeatable: Name[];
+  once: Name[];
+  /** Repeatable too. Where its conversation is loaded it acts in the caller's tick, without catching up first. */
+  urgent?: Name[];
+}
 
 /** As an object, since JSON would turn an argument that was left out into `null`. */
 interface Input {
@@ -28,15 +33,15 @@ const signalOf = (value: unknown): AbortSignal | undefined => {
 export function forward<Target extends object>(
   runtime: Runtime,
   target: Target,
-  { repeatable, once }: Methods<Target>,
+  { repeatable, once, urgent = [] }: Methods<keyof Target & string>,
   owner: string,
 ): void {
   const { calls, peers, lifecycle } = runtime;
   if (!calls || !peers) return;
-  for (const name of [...repeatable, ...once]) {
+  for (const name of [...repeatable, ...once, ...urgent]) {
     const method: Method = Reflect.get(target, name) as Method;
     const here = async (input: unknown[]) => {
-      if (!lifecycle.refusal) await peers.catchUp();
+      if (!lifecycle.refusal && !urgent.includes(name)) await peers.catchUp();
       return method.apply(target, input);
     };
     const there = calls.define<Input, unknown>(`${owner}.${name}`, ({ values, abortable }, { cancel }) => {
@@ -54,15 +59,18 @@ export function forward<Target extends object>(
       const cancel = new Cancel();
       const onAbort = () => cancel.cancel(signal?.reason);
       signal?.addEventListener('abort', onAbort);
-      return there(holder, { values, abortable }, { cancel }).finally(() =>
+      const result = await there(holder, { values, abortable }, { cancel }).finally(() =>
         signal?.removeEventListener('abort', onAbort),
       );
+      // The caller's next step must see what its call has changed. After a failure the next beat does this.
+      await peers.catchUp().catch(() => {});
+      return result;
     };
     const anywhere: Method = (...input) =>
       calls.atHolder(
         () => here(input),
         (holder) => send(holder, input),
-        repeatable.includes(name),
+        !once.includes(name),
       );
     Reflect.set(target, name, anywhere);
   }

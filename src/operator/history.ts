@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Conversation } from '../agent/conversation.js';
 import { scopeOf } from '../agent/names.js';
+import { HeldElsewhere } from '../core/cluster.js';
 import { EarshotError } from '../core/errors.js';
 import { validate } from '../core/validate.js';
 import type { Scripts } from '../scripts/scripts.js';
@@ -75,7 +76,9 @@ export class History {
     const { conversation: key } = validate(where, options, 'invalid-input', 'Nothing was exported');
     const conversation = await directory.acquireToRead(agents.get(agent), checkConversation(key));
     try {
-      yield* exportLines(conversation);
+      yield* exportLines(conversation, () =>
+        directory.read(conversation.agent, conversation.key, ({ watermarks }) => watermarks.end),
+      );
     } finally {
       conversation.release();
     }
@@ -91,12 +94,7 @@ export class History {
     validate(textSource, source, 'invalid-input', 'Nothing was imported');
     runtime.lifecycle.assertRunning();
     const scope = scopeOf(agents.get(agent).name, key);
-    if (this.#importing.has(scope))
-      throw new EarshotError(
-        'invalid-input',
-        'Nothing was imported: another import into that conversation is under way.',
-      );
-    this.#importing.add(scope);
+    const unlock = await this.#lockImport(scope);
     try {
       await directory.read(agents.get(agent), key, assertEmpty);
       const rows = await stage(store, stagingOf(scope), source);
@@ -120,7 +118,7 @@ export class History {
       await store.commit([{ op: 'clear', scope: stagingOf(scope) }]).catch(() => {});
       throw error;
     } finally {
-      this.#importing.delete(scope);
+      await unlock();
     }
   }
 
@@ -141,5 +139,27 @@ export class History {
     );
     await this.#parts.runtime.store.purge();
     return erased;
+  }
+
+  /** Two imports would mix their rows where they are built. Resolves with the function that unlocks. */
+  async #lockImport(scope: string): Promise<() => Promise<void>> {
+    const { store } = this.#parts.runtime;
+    const underWay = () =>
+      new EarshotError(
+        'invalid-input',
+        'Nothing was imported: another import into that conversation is under way.',
+      );
+    if (this.#importing.has(scope)) throw underWay();
+    this.#importing.add(scope);
+    try {
+      const fence = await store.claim(stagingOf(scope));
+      return async () => {
+        await store.release(fence).catch(() => {});
+        this.#importing.delete(scope);
+      };
+    } catch (error) {
+      this.#importing.delete(scope);
+      throw error instanceof HeldElsewhere ? underWay() : error;
+    }
   }
 }

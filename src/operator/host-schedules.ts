@@ -96,10 +96,14 @@ export class HostSchedules {
     const { key, locus } = this.#placeOf(agent, options);
 
     const declaration = JSON.stringify([schedule, locus]);
-    const before = agent.shared.get('declared', agent.name, name);
-    if (before?.conversation === key && before.declaration === declaration) return;
+    const declared = () => agent.shared.get('declared', agent.name, name);
+    const stands = () => declared()?.conversation === key && declared()?.declaration === declaration;
+    if (stands()) return;
+    const before = declared();
     if (before && before.conversation !== key) await this.#cancel(agent, name);
     await this.#directory.change(agent, key, (conversation) => {
+      // Another process may have declared it while the conversation was being loaded.
+      if (stands()) return;
       this.#schedules.set(conversation, schedule, locus);
       agent.shared.set('declared', agent.name, name, { conversation: key, declaration });
     });

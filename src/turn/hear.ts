@@ -1,3 +1,4 @@
+import type { Conversation } from '../agent/conversation.js';
 import { gatherContext } from '../context/gather.js';
 import { showPins } from '../context/pins.js';
 import { lanesOf, placeInbox } from '../context/placement.js';
@@ -13,6 +14,7 @@ export async function hear(turn: Turn): Promise<void> {
   const { conversation } = turn;
   const { contextSources } = turn.parts;
   const starting = turn.state.rounds === 0;
+  if (conversation.runtime.peers) await awaitNews(conversation);
   if (conversation.batches.size > 0) {
     await turn.cancel.race(turn.parts.renders.renderFor(conversation, lanesOf(conversation, turn.state)));
     if (turn.cancel.reason) throw turn.cancel.reason;
@@ -58,10 +60,15 @@ export async function hear(turn: Turn): Promise<void> {
 }
 
 /** A write that seems gone may have been moved, with its wake, by an edit whose letter has yet to come. */
-async function awaitEdits({ conversation: { wakes, inbox, runtime }, state }: Turn): Promise<void> {
+async function awaitEdits({ conversation, state }: Turn): Promise<void> {
+  const { wakes, runtime } = conversation;
   if (!wakes.among(state.wakes).some((wake) => wakes.whereIs(wake) === 'gone')) return;
   await runtime.peers?.catchUp();
-  // News is taken in under this lock.
+  await awaitNews(conversation);
+}
+
+/** The news that letters have brought is taken in under this lock. */
+async function awaitNews({ inbox }: Conversation): Promise<void> {
   (await inbox.lock())();
 }
 

@@ -3,6 +3,7 @@ import type { Directory } from '../agent/directory.js';
 import type { Wake } from '../agent/wakes.js';
 import { nextTick } from '../core/clock.js';
 import { channelOf, destinationKey, type Locus } from '../core/destination.js';
+import type { ConversationEvents } from '../core/events.js';
 import type { DropReason } from '../core/records.js';
 import { deferredWriteDone } from './deferred-write-done.js';
 import { noteTry } from './failures.js';
@@ -137,6 +138,10 @@ export function dropDoneWakes(conversation: Conversation, except?: ReadonlySet<s
 
 export function dropWake(conversation: Conversation, wake: Wake, reason: DropReason): void {
   conversation.wakes.remove(wake, { kind: 'dropped', reason, at: conversation.runtime.clock.now() });
+  conversation.announce('wake:dropped', describeDrop(wake, reason));
+}
+
+export function describeDrop(wake: Wake, reason: DropReason): ConversationEvents['wake:dropped'] {
   const locus = channelOf(wake.locus);
-  conversation.announce('wake:dropped', { reason, writeId: wake.id, locus: locus && { ...locus } });
+  return { reason, writeId: wake.id, locus: locus && { ...locus } };
 }

@@ -6,13 +6,13 @@ import { call, publish, world } from '../harness.js';
 /** A store whose calls come back through `after`, which may hold their results up or throw in their place. */
 const storeWith = (after) =>
   new Proxy(memoryStore(), {
-    get:
-      (store, method) =>
-      async (...args) => {
+    get: (store, method) =>
+      store[method] &&
+      (async (...args) => {
         const result = await store[method](...args);
         await after(method, ...args);
         return result;
-      },
+      }),
   });
 
 test('a message whose commit seemed to fail, but was applied, gets its turn', async () => {
