@@ -55,7 +55,7 @@ test('however a reply is split, the deltas add up to one answer and show nothing
   );
   const property = fc.asyncProperty(
     lines,
-    fc.infiniteStream(fc.integer({ min: 1, max: 6 })),
+    fc.iterator(fc.integer({ min: 1, max: 6 }), { minLength: Infinity }),
     async (picked, sizes) => {
       const reply = picked.join('\n');
       const deltas = [];

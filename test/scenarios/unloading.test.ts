@@ -8,7 +8,8 @@ async function forgetful(script, limits = { idleConversations: 1 }) {
   const w = await world(script, { limits, agent: { systemPrompt }, fallback: 'Fine.' });
   const loads = (key = '~main') => systemPrompt.mock.calls.filter(([at]) => at.conversation === key).length;
   const crowdOut = async () => {
-    for (const key of ['x', 'y']) await w.framework.getAgent('helper', key).then(w.settle);
+    // Among several processes a mere reader loads nothing.
+    for (const key of ['x', 'y']) await w.framework.unpin('helper', 'absent', key).then(w.settle);
   };
   return Object.assign(w, { loads, crowdOut });
 }
