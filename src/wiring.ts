@@ -7,7 +7,9 @@ import { Echoes } from './channels/echoes.js';
 import { Outbox } from './channels/outbox.js';
 import { type CallOutsideTurn, ChannelRegistry } from './channels/registry.js';
 import { Rooms } from './channels/rooms.js';
+import { expectToolEchoes } from './channels/sent-for-other.js';
 import { Servers } from './channels/servers.js';
+import { SharedServers } from './channels/shared-servers.js';
 import { Speech } from './channels/speech.js';
 import { Typing } from './channels/typing.js';
 import { Renders } from './coalescer/renders.js';
@@ -90,10 +92,24 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   });
   shared.onHoldChanged = (agent, kind) => holdChanged(directory, agents.find(agent), kind);
 
-  const servers = new Servers(runtime, options.servers ?? []);
-  const registry = new ChannelRegistry(store, callOutsideTurn);
+  const registry = new ChannelRegistry(store, callOutsideTurn, peers);
   const rooms = new Rooms(registry);
   const echoes = new Echoes(store);
+  const setTools = (serverId: string, tools: readonly Tool[], declared?: readonly string[]): string[] =>
+    toolbox.replace(serverId, hostTools(toolParts, tools, serverId), declared);
+  const { calls } = runtime;
+  const servers: Servers =
+    peers && calls
+      ? new SharedServers(runtime, options.servers ?? [], {
+          peers,
+          calls,
+          registry,
+          echoes,
+          onSent: expectToolEchoes(agents, rooms, echoes),
+          offerTools: setTools,
+          onHasChannels: () => toolbox.forgetOffers(),
+        })
+      : new Servers(runtime, options.servers ?? []);
   const outbox = new Outbox(rooms, servers, echoes, directory, options.beforePublish);
   const gate = createGate(options.gate, gateHooks({ runtime, agents, directory, rooms, shared }));
   const schedules = new Schedules(options.checks);
@@ -121,8 +137,9 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     toolbox: () => toolbox,
   };
   const toolbox: Toolbox = new Toolbox(catalogue(toolParts, ownTools));
-  const prompts = new Prompts(servers.hasChannels);
+  const prompts = new Prompts(() => servers.hasChannels);
   const compactor = new Compactor();
+  const moduleSources = modules.contextSources;
   const turnParts: TurnParts = {
     rooms,
     outbox,
@@ -133,12 +150,12 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
     prompts,
     compactor,
     renders: new Renders((id) => servers.get(id), coalescing),
-    contextSources: [...modules.contextSources, ...servers.contextSources],
+    get contextSources() {
+      return [...moduleSources, ...servers.contextSources];
+    },
   };
 
   const ports = new Ports({ runtime, agents, registry, echoes, intake, addressing, coalescing });
-  const setTools = (serverId: string, tools: readonly Tool[]) =>
-    toolbox.replace(serverId, hostTools(toolParts, tools, serverId));
   const portFor = (serverId: string) => serverPort({ runtime, agents, rooms, ports, setTools }, serverId);
   return {
     runtime,

@@ -25,6 +25,14 @@ export class Echoes {
     return () => void this.#inFlight.delete(post);
   }
 
+  /** As `expect`, for a post of another process. This one stores the id too, since it cannot tell when that one has. */
+  expectForOther(poster: Poster, to: Destination, text: string, landed: Promise<string | undefined>): void {
+    const done = this.expect(poster, to, text);
+    landed
+      .then((id) => (id === undefined ? undefined : this.#store.commit([this.remember(poster, to, id)])))
+      .then(done, done);
+  }
+
   remember(poster: Poster, to: Destination, messageId: string): Change {
     return { op: 'put', scope: FRAMEWORK_SCOPE, kind: KIND, key: idKey(to, messageId), value: poster };
   }

@@ -36,7 +36,7 @@ export class Ledger {
     this.#echoes = echoes;
   }
 
-  posterOf({ agent, key }: Conversation, to: Destination, text: string): Poster {
+  posterOf({ agent, key }: Pick<Conversation, 'agent' | 'key'>, to: Destination, text: string): Poster {
     return { agent: agent.name, copied: this.#rooms.conversationFor(agent, to) !== key && !isBlank(text) };
   }
 

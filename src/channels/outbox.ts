@@ -21,10 +21,14 @@ interface Desk {
   busy: Set<string>;
   /** The ids of each destination's posts, oldest first. Settled ones are dropped when they come up. */
   queues: Map<string, Set<string>>;
+  /** The destinations whose post came back unstarted, with the courier's `chances` when it left. */
+  returned: Map<string, number>;
   waiters: Map<string, (outcome: Settled) => void>;
   /** Rings for the next retry. */
   alarm: Alarm;
 }
+
+const CUT: Attempt = { outcome: 'unknown', reason: 'the host restarted while it was being posted' };
 
 /** The only code that publishes. A post is committed as handed over before its server sees it. */
 export class Outbox {
@@ -35,6 +39,8 @@ export class Outbox {
   readonly #directory: Directory;
   readonly #ledger: Ledger;
   readonly #desks = new WeakMap<Conversation, Desk>();
+  /** Those with a post whose server no process has. */
+  readonly #stranded = new Set<Conversation>();
 
   constructor(
     rooms: Rooms,
@@ -49,6 +55,12 @@ export class Outbox {
     this.#echoes = echoes;
     this.#directory = directory;
     this.#ledger = new Ledger(rooms, echoes);
+    if (!servers.courier) return;
+    servers.courier.onChance = () => {
+      const stranded = [...this.#stranded];
+      this.#stranded.clear();
+      for (const conversation of stranded) this.#pump(conversation);
+    };
   }
 
   /** Queues prose, which bounces if it fails. */
@@ -95,11 +107,7 @@ export class Outbox {
       const post = stored.awaited && !stored.reading ? { ...stored, awaited: false } : stored;
       if (post !== stored) conversation.posts.set(post.id, post);
       this.#lineUp(conversation, post.id, post.to);
-      if (post.state !== 'handed') continue;
-      this.#advance(conversation, post, {
-        outcome: 'unknown',
-        reason: 'the host restarted while it was being posted',
-      });
+      if (post.state === 'handed' && !this.#servers.courier) this.#advance(conversation, post, CUT);
     }
     this.#pump(conversation);
   }
@@ -139,7 +147,8 @@ export class Outbox {
   /** Hands over the first post of each destination that is free. */
   #pump(conversation: Conversation): void {
     if (conversation.state !== 'active') return;
-    const { busy, queues, alarm } = this.#desk(conversation);
+    const { courier } = this.#servers;
+    const { busy, queues, returned, alarm } = this.#desk(conversation);
     const now = conversation.runtime.clock.now();
     for (const [key, ids] of queues) {
       if (busy.has(key)) continue;
@@ -152,11 +161,20 @@ export class Outbox {
         alarm.setNoLaterThan(post.notBefore);
         continue;
       }
+      if (
+        courier &&
+        post.state === 'queued' &&
+        (returned.get(key) === courier.chances || courier.isAway(post.to))
+      ) {
+        this.#stranded.add(conversation);
+        continue;
+      }
+      returned.delete(key);
       busy.add(key);
       void conversation.spawn(async () => {
-        await (post.state === 'unchecked'
-          ? this.#check(conversation, post)
-          : this.#handOver(conversation, post));
+        if (post.state === 'unchecked') await this.#check(conversation, post);
+        else if (post.state === 'handed') await this.#recover(conversation, post);
+        else await this.#handOver(conversation, post);
         busy.delete(key);
         this.#pump(conversation);
       });
@@ -187,27 +205,60 @@ export class Outbox {
     conversation.changed();
   }
 
+  /** For a post that was cut while it was handed over, perhaps to a process that had not got to it. */
+  async #recover(conversation: Conversation, { id }: Post): Promise<void> {
+    const { courier } = this.#servers;
+    const unstarted = await courier?.withdraw(conversation, id);
+    const post = conversation.posts.get(id);
+    if (!post || !conversation.writable) return;
+    courier?.close(conversation, id);
+    if (unstarted) conversation.posts.set(id, { ...post, state: 'queued' });
+    else this.#advance(conversation, post, CUT);
+    conversation.changed();
+  }
+
   async #handOver(conversation: Conversation, post: Post): Promise<void> {
     const { agent, journal, posts, runtime } = conversation;
     const parts = partsOf(conversation, post.id);
     const text = parts[post.sent] ?? '';
+    const { courier } = this.#servers;
+    const chances = courier?.chances ?? 0;
+    const errand = courier?.offer(conversation, post.id, post.to);
     posts.set(post.id, { ...post, state: 'handed' });
     await journal.commit();
 
     const { serverId, ...channel } = post.to;
-    const echoed = this.#echoes.expect(this.#ledger.posterOf(conversation, post.to, text), post.to, text);
-    const publishing = this.#servers.publish(serverId, { ...channel, text, key: keyOf(post) });
+    const outgoing = { ...channel, text, key: keyOf(post) };
+    const poster = this.#ledger.posterOf(conversation, post.to, text);
+    const echoed = this.#echoes.expect(poster, post.to, text);
+    const publishing =
+      courier && errand
+        ? courier.carry(errand, serverId, outgoing, poster)
+        : this.#servers.publish(serverId, outgoing);
     try {
-      const attempt = await within(runtime.clock, agent.limits.postMs, publishing);
+      const answer = await within(runtime.clock, agent.limits.postMs, publishing);
       if (!conversation.writable) return;
-      const late = attempt === TIMED_OUT;
+      const late = answer === TIMED_OUT;
       const silence: Attempt = {
         outcome: 'unknown',
         reason: `the server did not answer within ${agent.limits.postMs} ms`,
       };
-      const draft = this.#advance(conversation, posts.get(post.id) ?? post, late ? silence : attempt);
-      if (late && draft)
-        void publishing.then((result) => this.#landedLate(conversation, post, parts, draft, result));
+      let attempt = late ? silence : answer;
+      if (courier && errand) {
+        if (attempt?.outcome === 'unknown' && (await courier.withdraw(conversation, post.id)))
+          attempt = undefined;
+        if (!conversation.writable) return;
+        courier.close(conversation, post.id);
+      }
+      const current = posts.get(post.id) ?? post;
+      if (attempt) {
+        const draft = this.#advance(conversation, current, attempt);
+        if (late && draft)
+          void publishing.then((result) => this.#landedLate(conversation, post, parts, draft, result));
+      } else {
+        posts.set(post.id, { ...current, state: 'queued' });
+        this.#desk(conversation).returned.set(destinationKey(post.to), chances);
+      }
       conversation.changed();
       await journal.commit();
     } finally {
@@ -275,9 +326,9 @@ export class Outbox {
     post: Post,
     parts: readonly string[],
     draft: string,
-    attempt: Attempt,
+    attempt: Attempt | undefined,
   ): void {
-    if (attempt.outcome !== 'delivered') return;
+    if (attempt?.outcome !== 'delivered') return;
     this.#directory.revisit(earlier, (conversation) => {
       this.#ledger.landed(conversation, post, parts[post.sent] ?? '', attempt.messageId);
       if (post.sent + 1 < parts.length) return;
@@ -292,6 +343,7 @@ export class Outbox {
       desk = {
         busy: new Set(),
         queues: new Map(),
+        returned: new Map(),
         waiters: new Map(),
         alarm: conversation.newAlarm(() => this.#pump(conversation)),
       };

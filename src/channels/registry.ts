@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Destination, destination, destinationKey } from '../core/destination.js';
 import type { Origin } from '../core/events.js';
+import type { Peers, Topic } from '../core/peers.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import type { ChannelInfo } from '../core/server.js';
 import type { Change, Store } from '../core/store.js';
@@ -19,6 +20,9 @@ const channelList = z.array(
   }),
 );
 
+export const readChannels = (serverId: string, channels: ChannelInfo[]): ChannelInfo[] =>
+  validate(channelList, channels, 'invalid-input', `Server "${serverId}" registered no channels`);
+
 const PRIVATE_KIND = 'private';
 
 const keyOf = ({ serverId, id }: Channel) => destinationKey(destination(serverId, id));
@@ -32,12 +36,25 @@ export class ChannelRegistry {
   readonly #callTool: CallOutsideTurn;
   /** Channels whose privacy the store has yet to tell, or to be told. */
   readonly #unsettled = new Set<Channel>();
+  /** Those that a server of this process has registered. */
+  readonly #own = new WeakSet<Channel>();
+  readonly #madePrivate: Topic<Destination[]> | undefined;
   #settling: Promise<void> | undefined;
   #onAdded: ((channels: readonly Readonly<Channel>[]) => void) | undefined;
 
-  constructor(store: Store, callTool: CallOutsideTurn) {
+  constructor(store: Store, callTool: CallOutsideTurn, peers?: Peers) {
     this.#store = store;
     this.#callTool = callTool;
+    this.#madePrivate = peers?.topic('private', (places) => {
+      for (const { serverId, channelId } of places) {
+        const channel = this.#names.get(serverId, channelId);
+        if (channel) channel.privacy = 'private';
+      }
+    });
+    // Such letters may have been lost.
+    peers?.on('lapsed', () => {
+      for (const channel of this.#names.all()) if (channel.privacy === 'public') this.#unsettled.add(channel);
+    });
   }
 
   /** Runs a channel tool outside any turn, as the first agent's main conversation unless `as` says otherwise. */
@@ -67,39 +84,35 @@ export class ChannelRegistry {
     return this.get(to)?.privacy !== 'public';
   }
 
-  /** Tells `listener` of the channels that there are, and from then on of each new one. */
+  /** Tells `listener` of the channels that this process's servers have, and from then on of each new one. */
   follow(listener: (channels: readonly Readonly<Channel>[]) => void): void {
     this.#onAdded = listener;
-    listener(this.list());
+    listener(this.list().filter((channel) => this.#own.has(channel)));
   }
 
   register(serverId: string, channels: ChannelInfo[]): void {
-    const refusal = `Server "${serverId}" registered no channels`;
     const added: Channel[] = [];
-    for (const { id, maxLength, showIds, open = true, ...info } of validate(
-      channelList,
-      channels,
-      'invalid-input',
-      refusal,
-    )) {
-      const label = info.label.replace(/^#/, '');
-      const known = this.#names.get(serverId, id);
-      if (known) {
-        known.maxLength = maxLength;
-        known.open = open;
-        known.showIds = showIds;
-        this.#names.relabel(known, label);
-      } else {
-        const channel: Channel = { serverId, id, label, maxLength, open, showIds, privacy: 'unknown' };
-        this.#names.add(channel);
-        this.#unsettled.add(channel);
-        added.push(channel);
-      }
-      if (info.private) this.markPrivate(destination(serverId, id));
+    for (const info of readChannels(serverId, channels)) {
+      const channel = this.#put(serverId, info);
+      if (!this.#own.has(channel)) added.push(channel);
+      this.#own.add(channel);
     }
-    // If this fails, the next write tries again and is refused with the reason.
-    this.settle()?.catch(() => {});
+    this.#settleSoon();
     if (added.length > 0) this.#onAdded?.(added);
+  }
+
+  /** Takes in a channel that any process has listed. */
+  adopt(serverId: string, info: ChannelInfo): void {
+    this.#put(serverId, info);
+    if (!this.#settling) this.#settleSoon();
+  }
+
+  /** These are no longer registered in this process, though they may be in another. */
+  disown(serverId: string, channelIds: readonly string[]): void {
+    for (const id of channelIds) {
+      const channel = this.#names.get(serverId, id);
+      if (channel) this.#own.delete(channel);
+    }
   }
 
   unregister(serverId: string, channelIds: readonly string[]): void {
@@ -126,26 +139,49 @@ export class ChannelRegistry {
     return this.#settling.then(() => this.settle());
   }
 
+  /** If this fails, the next write tries again and is refused with the reason. */
+  #settleSoon(): void {
+    this.settle()?.catch(() => {});
+  }
+
+  #put(serverId: string, { id, maxLength, showIds, open = true, ...info }: ChannelInfo): Channel {
+    const label = info.label.replace(/^#/, '');
+    let channel = this.#names.get(serverId, id);
+    if (channel) {
+      Object.assign(channel, { maxLength, open, showIds });
+      this.#names.relabel(channel, label);
+    } else {
+      channel = { serverId, id, label, maxLength, open, showIds, privacy: 'unknown' };
+      this.#names.add(channel);
+      this.#unsettled.add(channel);
+    }
+    if (info.private) this.markPrivate(destination(serverId, id));
+    return channel;
+  }
+
   async #exchange(): Promise<void> {
     const channels = [...this.#unsettled];
     const stored = await this.#store.lookup(FRAMEWORK_SCOPE, PRIVATE_KIND, channels.map(keyOf));
     const unstored = channels.filter((channel, index) => {
-      if (channel.privacy === 'unknown') channel.privacy = stored[index] ? 'private' : 'public';
+      if (stored[index]) channel.privacy = 'private';
+      else if (channel.privacy === 'unknown') channel.privacy = 'public';
       if (channel.privacy === 'private' && !stored[index]) return true;
       this.#unsettled.delete(channel);
       return false;
     });
     if (unstored.length === 0) return;
+    const changes = unstored.map(
+      (channel): Change => ({
+        op: 'put',
+        scope: FRAMEWORK_SCOPE,
+        kind: PRIVATE_KIND,
+        key: keyOf(channel),
+        value: true,
+      }),
+    );
+    const places = unstored.map(({ serverId, id }) => destination(serverId, id));
     await this.#store.commit(
-      unstored.map(
-        (channel): Change => ({
-          op: 'put',
-          scope: FRAMEWORK_SCOPE,
-          kind: PRIVATE_KIND,
-          key: keyOf(channel),
-          value: true,
-        }),
-      ),
+      this.#madePrivate ? [...changes, this.#madePrivate.tell('others', places)] : changes,
     );
     for (const channel of unstored) this.#unsettled.delete(channel);
   }

@@ -5,25 +5,34 @@ import type { PostOutcome } from '../core/records.js';
 import type { Runtime } from '../core/runtime.js';
 import type { ChannelPort, ChannelServer, OutgoingPost, PublishResult } from '../core/server.js';
 import { abridge } from '../core/text.js';
+import type { Courier } from './courier.js';
+import type { KnownServer } from './stand-in.js';
 
 /** What one hand-over came to. `retryAfterMs` asks for another. */
 export type Attempt = PostOutcome & { retryAfterMs?: number };
 
 /** Calls the host's servers, so that one which throws, hangs or returns rubbish costs only its own call. */
 export class Servers {
-  readonly all: readonly ChannelServer[];
-  readonly #runtime: Runtime;
+  /** Present if servers can be in other processes. */
+  readonly courier: Courier | undefined;
+  /** Those that the host gave this process. */
+  readonly own: readonly ChannelServer[];
+  protected readonly runtime: Runtime;
   #started: readonly ChannelServer[] = [];
   /** Each ends one `publish` that its server has not answered. */
   readonly #unanswered = new Set<(attempt: Attempt) => void>();
 
-  constructor(runtime: Runtime, all: readonly ChannelServer[]) {
-    this.#runtime = runtime;
-    this.all = all;
+  constructor(runtime: Runtime, own: readonly ChannelServer[]) {
+    this.runtime = runtime;
+    this.own = own;
   }
 
-  get(id: string): ChannelServer | undefined {
-    return this.all.find((server) => server.id === id);
+  get all(): readonly KnownServer[] {
+    return this.own;
+  }
+
+  get(id: string): KnownServer | undefined {
+    return this.own.find((server) => server.id === id);
   }
 
   get hasChannels(): boolean {
@@ -38,16 +47,22 @@ export class Servers {
     );
   }
 
+  /** Called once the store is open. */
+  async open(): Promise<void> {}
+
   async start(portFor: (serverId: string) => ChannelPort): Promise<void> {
-    const { clock, limits, lifecycle } = this.#runtime;
-    this.#started = this.all;
-    await this.#each('start', (server) =>
-      guarded(clock, limits.serverStartMs, lifecycle.stopped, () => server.start(portFor(server.id))),
-    );
+    this.#started = this.own;
+    await Promise.all(this.own.map((server) => this.startOne(server, portFor(server.id))));
   }
 
-  stop(): Promise<void> {
-    return this.#each('stop', async (server) => server.stop?.());
+  /** Called once this process takes calls from others. */
+  async serve(): Promise<void> {}
+
+  /** Resolves once no call of another process is under way here. */
+  async served(): Promise<void> {}
+
+  async stop(): Promise<void> {
+    await Promise.all(this.#started.map((server) => this.stopOne(server)));
   }
 
   /** Stops waiting for posts, whose time limits would keep a stopped process alive. */
@@ -55,7 +70,7 @@ export class Servers {
     for (const end of this.#unanswered) end({ outcome: 'unknown', reason: 'the host stopped' });
   }
 
-  /** Never rejects. */
+  /** Posts through a server of this process. Never rejects. */
   publish(serverId: string, post: OutgoingPost): Promise<Attempt> {
     return new Promise((end) => {
       this.#unanswered.add(end);
@@ -67,7 +82,7 @@ export class Servers {
   }
 
   async #attempt(serverId: string, post: OutgoingPost): Promise<Attempt> {
-    const server = this.get(serverId);
+    const server = this.own.find(({ id }) => id === serverId);
     if (!server) return { outcome: 'refused', reason: `the host no longer has the server "${serverId}"` };
     try {
       return readResult(await server.publish(post));
@@ -76,14 +91,20 @@ export class Servers {
     }
   }
 
-  async #each(verb: string, call: (server: ChannelServer) => Promise<void>): Promise<void> {
-    const calls = this.#started.map((server) =>
-      call(server).catch((cause) => {
-        const error = failure('server-failed', `Server "${server.id}" did not ${verb}`, cause);
-        this.#runtime.events.emit('error', { error });
-      }),
+  protected startOne(server: ChannelServer, port: ChannelPort): Promise<void> {
+    const { clock, limits, lifecycle } = this.runtime;
+    return guarded(clock, limits.serverStartMs, lifecycle.stopped, () => server.start(port)).catch((cause) =>
+      this.report(server, 'start', cause),
     );
-    await Promise.all(calls);
+  }
+
+  protected stopOne(server: ChannelServer): Promise<void> {
+    return Promise.try(() => server.stop?.()).catch((cause) => this.report(server, 'stop', cause));
+  }
+
+  protected report({ id }: ChannelServer, verb: string, cause: unknown): void {
+    const error = failure('server-failed', `Server "${id}" did not ${verb}`, cause);
+    this.runtime.events.emit('error', { error });
   }
 }
 

@@ -3,9 +3,11 @@ import type { ContentBlock } from '../core/blocks.js';
 import { failure } from '../core/errors.js';
 import { guarded } from '../core/guarded.js';
 import { readPayload } from '../core/payload.js';
-import type { ChannelServer } from '../core/server.js';
+import type { ChannelServer, Subject } from '../core/server.js';
 import { quoted } from '../core/text.js';
 import type { Fold, SubjectState } from './subject.js';
+
+type Renderer = Pick<ChannelServer, 'id' | 'render' | 'admits'>;
 
 /** The two changes that a render makes. Both take their turn with the subject's other writes. */
 export interface RenderSteps {
@@ -17,12 +19,12 @@ export interface RenderSteps {
 
 /** Asks servers what their batches of notices come to, when a request is about to show them. */
 export class Renders {
-  readonly #serverOf: (id: string) => ChannelServer | undefined;
+  readonly #serverOf: (id: string) => Renderer | undefined;
   readonly #steps: RenderSteps;
   /** One render serves every agent that has the batch. */
   readonly #underWay = new Map<string, Promise<void>>();
 
-  constructor(serverOf: (id: string) => ChannelServer | undefined, steps: RenderSteps) {
+  constructor(serverOf: (id: string) => Renderer | undefined, steps: RenderSteps) {
     this.#serverOf = serverOf;
     this.#steps = steps;
   }
@@ -47,11 +49,11 @@ export class Renders {
     const server = serverId === undefined ? undefined : this.#serverOf(serverId);
     let content = batch.fallback;
     try {
-      const admitted = () => server?.admits?.({ ...subject }) !== false;
+      const admitted = () => admits(conversation, server, subject);
       // A render moves its server's baseline, so one that a restart cut is not asked for again.
-      if (admitted() && server?.render && !frozen.interrupted)
+      if ((await admitted()) && server?.render && !frozen.interrupted)
         content = await ask(conversation, server, frozen.state, batch);
-      if (!admitted()) content = [];
+      if (!(await admitted())) content = [];
     } catch (cause) {
       conversation.report(
         failure(
@@ -65,9 +67,19 @@ export class Renders {
   }
 }
 
+async function admits(
+  { runtime, agent }: Conversation,
+  server: Renderer | undefined,
+  subject: Subject,
+): Promise<boolean> {
+  if (!server?.admits) return true;
+  const ask = () => server.admits?.({ ...subject });
+  return (await guarded(runtime.clock, agent.limits.renderMs, runtime.lifecycle.stopped, ask)) !== false;
+}
+
 async function ask(
   conversation: Conversation,
-  server: ChannelServer,
+  server: Renderer,
   { subject }: SubjectState,
   { eventId, notices, dropped, fallback }: Fold,
 ): Promise<readonly ContentBlock[]> {

@@ -32,14 +32,15 @@ const XML_GUIDE_TOKENS = 400;
 
 /** Builds each loaded conversation's prompt once, and again only when its tools or its past change. */
 export class Prompts {
-  readonly #hasChannels: boolean;
+  readonly #hasChannels: () => boolean;
   readonly #frames = new WeakMap<readonly ToolDefinition[], Map<Agent, Frame>>();
   readonly #prompts = new WeakMap<
     Conversation,
     { tools: readonly ToolDefinition[]; epoch: number; prompt: Promise<Prompt> }
   >();
 
-  constructor(hasChannels: boolean) {
+  /** When `hasChannels` changes, so must the arrays of tools. */
+  constructor(hasChannels: () => boolean) {
     this.#hasChannels = hasChannels;
   }
 
@@ -86,7 +87,7 @@ export class Prompts {
     const frames = this.#frames.getOrInsertComputed(tools, () => new Map());
     const known = frames.get(agent);
     if (known?.own === own) return known;
-    const frame = newFrame(agent, own, tools, this.#hasChannels);
+    const frame = newFrame(agent, own, tools, this.#hasChannels());
     frames.set(agent, frame);
     return frame;
   }

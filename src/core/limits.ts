@@ -71,6 +71,8 @@ export const DEFAULT_LIMITS = {
 export const DEFAULT_PROCESS_LIMITS = {
   /** How long `start` waits for a server, and for a module. */
   serverStartMs: 30_000,
+  /** On a shared store, how long a server that no process has keeps its channels, its tools and its waiting posts. */
+  serverAwayMs: 24 * 60 * 60_000,
   /** How long a module's `onProcess` may take. */
   eventMs: 30_000,
   /** Events in a chain, each pushed by a module while it handled the one before. */

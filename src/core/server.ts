@@ -17,6 +17,11 @@ export interface ChannelServer {
   readonly honoursKey?: boolean;
   /** With `false` it brings only tools, context and pushes, and agents are told nothing of rooms on its account. */
   readonly hasChannels?: boolean;
+  /**
+   * Among several processes, only one at a time starts it, and the others reach it there. `start` can then come again
+   * after `stop`. Without this, each process that lists the server starts its own.
+   */
+  readonly exclusive?: boolean;
   tools?: readonly Tool[];
   /** Called with `active` every 8 s while an agent works on an answer, and once without it afterwards. */
   typing?(indicator: { channelId: string; threadId?: string; active: boolean }): void | Promise<void>;
@@ -31,7 +36,7 @@ export interface ChannelServer {
    */
   render?(batch: NoticeBatch): string | Block[] | Promise<string | Block[]>;
   /** Asked before and after a render. `false` drops the batch unseen, as when its sender has lost a permission. */
-  admits?(subject: Subject): boolean;
+  admits?(subject: Subject): boolean | Promise<boolean>;
   /** Asked at the start of each turn. */
   gatherContext?: GatherContext;
 }
@@ -91,7 +96,9 @@ export interface ChannelPort {
   readonly clock: Clock;
 }
 
-export type ServerEvent = 'turn:started' | 'turn:ended' | 'request:finished';
+export const SERVER_EVENTS = ['turn:started', 'turn:ended', 'request:finished'] as const;
+
+export type ServerEvent = (typeof SERVER_EVENTS)[number];
 
 export interface AgentInfo {
   name: string;

@@ -42,7 +42,7 @@ type NeedsApproval<Input> = { check(input: Input, ctx: ToolContext): boolean | P
 type SentTo = string | { channelId: string; threadId?: string; messageId?: string } | undefined | null;
 
 export interface Sends<Input> {
-  text(input: Input): string;
+  text(input: Input): string | Promise<string>;
   /** The id of a channel of the tool's own server, or nothing. `result` is absent if the call failed. */
   channel(input: Input, result: unknown): SentTo | Promise<SentTo>;
 }

@@ -4,7 +4,7 @@ import { destination } from '../core/destination.js';
 import { durableState } from '../core/durable-state.js';
 import { EarshotError, failure } from '../core/errors.js';
 import type { Runtime } from '../core/runtime.js';
-import type { ChannelPort, ServerEvent } from '../core/server.js';
+import { type ChannelPort, SERVER_EVENTS } from '../core/server.js';
 import type { Tool } from '../core/tool.js';
 import { infer } from './inference.js';
 import type { Ports } from './ports.js';
@@ -17,8 +17,6 @@ interface PortParts {
   /** Returns what is wrong with each tool that was left out. */
   setTools(serverId: string, tools: readonly Tool[]): string[];
 }
-
-const SERVER_EVENTS: readonly ServerEvent[] = ['turn:started', 'turn:ended', 'request:finished'];
 
 /** All that one server can do to the runtime. Each member is bound to that server's id. */
 export function serverPort(

@@ -36,12 +36,13 @@ export class Supervisor {
   }
 
   async open(): Promise<void> {
-    const { runtime, shared, gate } = this.#parts;
+    const { runtime, shared, servers, gate } = this.#parts;
     let opened = false;
     try {
       await runtime.store.open();
       opened = true;
       await shared.load();
+      await servers.open();
       gate?.open();
       await shared.commit();
     } catch (error) {
@@ -77,6 +78,7 @@ export class Supervisor {
     this.#reportUnknownChannels();
     repeatOpenings(this.#parts);
     runtime.calls?.start();
+    await servers.serve();
     await directory.start();
   }
 
@@ -85,7 +87,7 @@ export class Supervisor {
     runtime.lifecycle.stop();
     runtime.calls?.stop();
     directory.stop();
-    await this.#bounded(runtime.activity.idle());
+    await this.#bounded(Promise.all([runtime.activity.idle(), servers.served()]));
     await this.#bounded(Promise.all([modules.stop(), servers.stop()]));
     try {
       gate?.dispose();

@@ -22,6 +22,8 @@ export interface MockChannelServerOptions {
   echo?: boolean | 'before' | 'after';
   /** Lands a post once per key. */
   honoursKey?: boolean;
+  /** Among several processes, only one at a time starts it. */
+  exclusive?: boolean;
   tools?: readonly Tool[];
 }
 
@@ -53,6 +55,7 @@ interface Mishap extends MishapOptions {
 export class MockChannelServer implements ChannelServer {
   readonly id: string;
   readonly honoursKey: boolean;
+  readonly exclusive: boolean;
   readonly tools: readonly Tool[];
   /** What landed in a channel, whether or not the runtime was told so. */
   readonly posts: Post[] = [];
@@ -70,6 +73,7 @@ export class MockChannelServer implements ChannelServer {
   constructor(id = 'chat', options: MockChannelServerOptions = {}) {
     this.id = id;
     this.honoursKey = options.honoursKey ?? false;
+    this.exclusive = options.exclusive ?? false;
     this.tools = options.tools ?? [];
     this.#echo = options.echo;
     this.register(options.channels ?? ['general']);

@@ -48,6 +48,8 @@ export interface Runnable {
   /** It touches no state of the conversation, so a one-off agent may borrow it. */
   lendable?: boolean;
   serverId?: string | undefined;
+  /** It is built in, and gives way to a tool of its name that a server declares. */
+  replaceable?: boolean;
   offered?(conversation: Conversation): boolean;
   /** Whether this call is a send that silences its own round's plain prose. With `later`, its outcome says. */
   silences?(call: Call): boolean | 'later';

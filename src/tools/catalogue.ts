@@ -46,10 +46,16 @@ export interface ToolParts {
 export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
   const { agents, directory, rooms, servers, outbox, schedules, gate } = parts;
   const sending = new Sending(rooms, outbox);
-  const withChannels = (...tools: Runnable[]) => (servers.hasChannels ? tools : []);
+  const isFree = ({ definition }: Runnable) =>
+    !hosts.some((tool) => tool.definition.name === definition.name);
+  const withChannels = (...tools: Runnable[]) => {
+    // Among several processes, channels can come and go with the servers of another.
+    if (servers.courier) return tools.map((tool) => offeredIf(tool, () => servers.hasChannels));
+    return servers.hasChannels ? tools : [];
+  };
   const hosts = [
     ...hostTools(parts, own),
-    ...servers.all.flatMap(({ id, tools = [] }) => hostTools(parts, tools, id)),
+    ...servers.own.flatMap(({ id, tools = [] }) => hostTools(parts, tools, id)),
   ];
   const optIn = [
     codeExecution(parts.scripts, outbox, parts.toolbox),
@@ -67,11 +73,15 @@ export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
     schedule(schedules),
     ...historyTools(),
     ...optIn.map(onRequest),
-  ].filter(({ definition }) => !hosts.some((tool) => tool.definition.name === definition.name));
-  const channelTools = withChannels(channelList(rooms), channelPublish(sending)).map((tool) => ({
-    ...tool,
-    lendable: true,
-  }));
+  ]
+    .filter(isFree)
+    .map((tool) => ({ ...tool, replaceable: true }));
+  const channelTools = withChannels(channelList(rooms), channelPublish(sending))
+    .filter((tool) => servers.hasChannels || isFree(tool))
+    .map((tool) => ({
+      ...tool,
+      lendable: true,
+    }));
   const builtIn = [skipReply(gate), ...replaceable, ...channelTools];
   for (const agent of agents.all) checkApprovable(agent, builtIn);
   return [...builtIn, ...hosts];
@@ -98,8 +108,13 @@ export function hostTools(
 }
 
 function onRequest(tool: Runnable): Runnable {
-  const enabled = ({ agent }: Conversation) =>
-    agent.config.enableTools?.some((name) => name === tool.definition.name) ?? false;
+  return offeredIf(
+    tool,
+    ({ agent }) => agent.config.enableTools?.some((name) => name === tool.definition.name) ?? false,
+  );
+}
+
+function offeredIf(tool: Runnable, enabled: (conversation: Conversation) => boolean): Runnable {
   return {
     ...tool,
     offered: (conversation) => enabled(conversation) && tool.offered?.(conversation) !== false,

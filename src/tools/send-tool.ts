@@ -43,11 +43,12 @@ export class SendTools {
     const { beforePublish } = this.#outbox;
     if (!beforePublish) return { input };
     const { conversation, name: tool, reading } = call;
-    const text = String(sends.text(input) ?? '');
+    const text = String((await sends.text(input)) ?? '');
     const to = (await cancel.race(this.#resolve(sends, serverId, input, undefined)))?.to;
     const clearance = await lastCheck(beforePublish, conversation, { destination: to, text, tool }, cancel);
     if (!clearance) throw cancel.reason;
-    const changed = clearance.text === undefined ? undefined : withText(sends, input, text, clearance.text);
+    const changed =
+      clearance.text === undefined ? undefined : await withText(sends, input, text, clearance.text);
     if (changed) return changed;
     const detail =
       clearance.text === undefined
@@ -79,7 +80,7 @@ export class SendTools {
     const here = !sent || isLocus(call, sent.to);
     if (!value) return here ? { ...outcome, effect: 'missed-locus' } : outcome;
 
-    const text = textSent(sends, input.parsed);
+    const text = await textSent(sends, input.parsed);
     if (sent) this.#outbox.sentByTool(conversation, call.key, { ...sent, text, reading, locus });
     else {
       // However late the channel becomes known, the words keep the reading that they were written with.
@@ -118,22 +119,23 @@ export class SendTools {
 }
 
 /** The input with `after` in place of `before`, if the tool agrees that this is then what it sends. */
-function withText(
+async function withText(
   sends: Sends<unknown>,
   input: unknown,
   before: string,
   after: string,
-): { input: unknown } | undefined {
+): Promise<{ input: unknown } | undefined> {
   if (after === before) return { input };
-  return Object.entries(Object(input))
-    .filter(([, value]) => value === before)
-    .map(([field]) => ({ input: { ...Object(input), [field]: after } }))
-    .find((changed) => sends.text(changed.input) === after);
+  for (const [field, value] of Object.entries(Object(input))) {
+    const changed = { ...Object(input), [field]: after };
+    if (value === before && (await sends.text(changed)) === after) return { input: changed };
+  }
+  return undefined;
 }
 
-function textSent(sends: Sends<unknown>, input: unknown): string {
+async function textSent(sends: Sends<unknown>, input: unknown): Promise<string> {
   try {
-    return String(sends.text(input) ?? '');
+    return String((await sends.text(input)) ?? '');
   } catch {
     return '';
   }

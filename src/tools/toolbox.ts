@@ -12,11 +12,16 @@ export class Toolbox {
   readonly #tools = new Map<string, Runnable>();
   /** The tools that each server has set while running. */
   readonly #byServer = new Map<string, readonly Runnable[]>();
+  /** The built-in tools that give way to those which a server declares. */
+  readonly #replaceable: readonly Runnable[];
+  /** By server. */
+  readonly #declared = new Map<string, readonly string[]>();
   /** Each list that has been offered, by its names, so that conversations with the same tools share one. */
   readonly #lists = new Map<string, readonly ToolDefinition[]>();
   #offers = new WeakMap<Conversation, readonly ToolDefinition[]>();
 
   constructor(tools: readonly Runnable[]) {
+    this.#replaceable = tools.filter(({ replaceable }) => replaceable);
     for (const tool of tools) {
       if (tool.serverId !== undefined)
         this.#byServer.set(tool.serverId, [...(this.#byServer.get(tool.serverId) ?? []), tool]);
@@ -31,10 +36,13 @@ export class Toolbox {
     }
   }
 
-  /** Replaces a server's tools. Returns what is wrong with each that is left out. */
-  replace(serverId: string, tools: readonly Runnable[]): string[] {
+  /** Replaces a server's tools, and returns what is wrong with each that is left out. Built-in ones give way to `declared`. */
+  replace(serverId: string, tools: readonly Runnable[], declared?: readonly string[]): string[] {
+    if (declared) this.#declared.set(serverId, declared);
+    const displaced = new Set([...this.#declared.values()].flat());
     const before = this.#byServer.get(serverId) ?? [];
     for (const { definition } of before) this.#tools.delete(definition.name);
+    for (const name of displaced) if (this.#tools.get(name)?.replaceable) this.#tools.delete(name);
     const problems: string[] = [];
     const after = tools.filter((tool) => {
       const { name } = tool.definition;
@@ -44,11 +52,17 @@ export class Toolbox {
       return !problem;
     });
     this.#byServer.set(serverId, after);
+    for (const tool of this.#replaceable)
+      if (!displaced.has(tool.definition.name)) this.#tools.getOrInsert(tool.definition.name, tool);
     const bytes = (list: readonly Runnable[]) => JSON.stringify(list.map(({ definition }) => definition));
-    if (bytes(after) === bytes(before)) return problems;
+    if (bytes(after) !== bytes(before)) this.forgetOffers();
+    return problems;
+  }
+
+  /** Has each conversation's tools, and so its prompt, worked out again. */
+  forgetOffers(): void {
     this.#offers = new WeakMap();
     this.#lists.clear();
-    return problems;
   }
 
   /** The same array for as long as the tools are the same, in an order that does not depend on who registered first. */

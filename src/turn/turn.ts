@@ -78,6 +78,13 @@ export class Turn {
       const [found] = await conversation.runtime.store.find(conversation.scope, { id: this.#contextIn });
       this.context = found?.write.context;
     }
+    // Another process may have made a channel private, or changed a server's tools.
+    if (conversation.runtime.peers) {
+      await conversation.runtime.peers.catchUp().catch((error) => {
+        conversation.storeFailed(error);
+        throw error;
+      });
+    }
     this.#prompt = await parts.prompts.of(conversation, parts.toolbox.offeredTo(conversation));
   }
 

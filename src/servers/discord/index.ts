@@ -24,6 +24,7 @@ export function discordServer(options: DiscordOptions): ChannelServer {
 
   return {
     id: settings.id,
+    exclusive: true,
     tools: settings.sendTools ? sendTools(settings, running) : [],
 
     start(port) {

@@ -11,6 +11,7 @@ export function ircServer(options: IrcOptions): ChannelServer {
   let network: Network | undefined;
   return {
     id: settings.id,
+    exclusive: true,
     start(port) {
       network = new Network(settings, port);
       return network.start();

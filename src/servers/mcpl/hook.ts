@@ -3,6 +3,7 @@ import type { ContentBlock } from '../../core/blocks.js';
 import type { ContextRequest } from '../../core/context-source.js';
 import { describeIssues, validate } from '../../core/validate.js';
 import { matching } from './capabilities.js';
+import type { Policy } from './policy.js';
 import type { Session } from './session.js';
 import type { Turns } from './turns.js';
 import { content } from './wire.js';
@@ -13,6 +14,8 @@ const REASONS_TO_ASK = [...matching(`${HOOK}.*`), ...matching(`${HOOK}.inject.*`
 
 const answer = z.object({ contextInjections: z.array(z.unknown()).max(100).default([]) });
 const injection = z.object({ position: z.enum(POSITIONS), content });
+
+export const mayBeAsked = (policy: Policy): boolean => REASONS_TO_ASK.some((each) => policy.allows(each));
 
 /** Calls `context/beforeInference`. Each injection is judged by the grant in force when the answer comes. */
 export async function beforeInference(

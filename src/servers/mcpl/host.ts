@@ -10,7 +10,7 @@ import { Channels } from './channels.js';
 import { Directory } from './directory.js';
 import { Grant, type Impact } from './grant.js';
 import { GrantedTools } from './granted-tools.js';
-import { beforeInference } from './hook.js';
+import { beforeInference, mayBeAsked } from './hook.js';
 import { type Intake, serveIncoming } from './incoming.js';
 import { serveInference } from './inference.js';
 import type { Link } from './link.js';
@@ -35,7 +35,7 @@ export class Host implements Link {
   readonly #budget: Budget;
   readonly #turns: Turns;
   readonly #tools: GrantedTools;
-  readonly #unfollow: () => void;
+  #unfollow: (() => void) | undefined;
   #policy: Policy;
   #latest: { session: Session; channels: Channels } | undefined;
   /** From an earlier connection, while the latest has none. */
@@ -59,7 +59,7 @@ export class Host implements Link {
     this.#tools = new GrantedTools(port, this.#connection, this, directory, options);
     this.#budget = new Budget(port, options.inference?.tokensPerDay ?? 0);
     this.#turns = new Turns(port, this);
-    this.#unfollow = this.#turns.follow();
+    this.#followTurns();
     this.publisher = new Publisher(this, directory, port.clock);
     this.renders = new Renders(this, this.#intake);
   }
@@ -87,13 +87,14 @@ export class Host implements Link {
   }
 
   stop(): Promise<void> {
-    this.#unfollow();
+    this.#unfollow?.();
     return this.#connection.stop();
   }
 
   async setPolicy(policy: Policy): Promise<void> {
     const latest = this.session && this.#latest;
     this.#policy = policy;
+    this.#followTurns();
     this.#tools.offer();
     if (!latest) return;
     await latest.session.negotiate({ policy });
@@ -106,6 +107,12 @@ export class Host implements Link {
 
   async gatherContext(request: ContextRequest): Promise<Gathered> {
     return this.session && beforeInference(this.session, this.#turns, request, this.#options.hookMs ?? 5000);
+  }
+
+  /** Only from the first grant that needs it, since other processes send a letter for each event. */
+  #followTurns(): void {
+    if (this.#policy.allows('inferenceLifecycle') || mayBeAsked(this.#policy))
+      this.#unfollow ??= this.#turns.follow();
   }
 
   async #greet(rpc: Rpc): Promise<void> {

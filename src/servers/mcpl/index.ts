@@ -1,4 +1,6 @@
+import type { GatherContext } from '../../core/context-source.js';
 import type { ChannelServer } from '../../core/server.js';
+import { mayBeAsked } from './hook.js';
 import { Host } from './host.js';
 import { type McplServerOptions, readOptions, readPolicy } from './options.js';
 import type { Permissions } from './policy.js';
@@ -17,6 +19,9 @@ export interface McplServer extends ChannelServer {
   setPermissions(permissions: Permissions): Promise<void>;
 }
 
+/** With one of these a server acts by itself, and each copy of it would. */
+const UNPROMPTED = ['channels.register', 'pushEvents', 'inferenceRequest'] as const;
+
 /** An MCPL server, run as a child process or reached over WebSocket. It may do only what `grants` names. */
 export function mcplServer(given: McplServerOptions): McplServer {
   const options = readOptions(given);
@@ -26,8 +31,10 @@ export function mcplServer(given: McplServerOptions): McplServer {
     if (!host) throw new Error(`Server "${options.id}" has not started.`);
     return host;
   };
+  const gatherContext: GatherContext = (request) => host?.gatherContext(request);
   return {
     id: options.id,
+    exclusive: options.exclusive ?? UNPROMPTED.some((each) => policy.allows(each)),
     start(port) {
       host = new Host(port, options, policy);
       return host.start();
@@ -37,7 +44,10 @@ export function mcplServer(given: McplServerOptions): McplServer {
       host?.publisher.publish(post) ?? { delivered: false, reason: 'its server did not start' },
     typing: (indicator) => host?.publisher.typing(indicator),
     setOpen: (channelId, open) => host?.setOpen(channelId, open),
-    gatherContext: (request) => host?.gatherContext(request),
+    // Without a grant, no turn of another process pays for a call.
+    get gatherContext() {
+      return mayBeAsked(policy) ? gatherContext : undefined;
+    },
     admits: (subject) => host?.renders.admits(subject) ?? true,
     render: (batch) => started().renders.render(batch),
     async setPermissions(permissions) {

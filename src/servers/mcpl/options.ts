@@ -15,6 +15,8 @@ interface OwnOptions {
   inference?: InferenceOptions;
   /** Ids of channels that are private though the server does not say so. `*` stands for any text. */
   privateChannels?: string[];
+  /** Among several processes, whether only one connects. By default so, unless its only grants are `tools`, `modelInfo`, `inferenceLifecycle` and context hooks. */
+  exclusive?: boolean;
   /** How long a turn waits for the server's context hook. 5 s by default. */
   hookMs?: number;
   /** Names who is behind the endpoint, so that its events stay its own when it moves. The URL or command by default. */
@@ -35,6 +37,7 @@ const shared = {
     })
     .optional(),
   privateChannels: z.array(z.string().min(1)).optional(),
+  exclusive: z.boolean().optional(),
   hookMs: z.number().positive().optional(),
   identity: z.string().min(1).optional(),
   onManifestChange: z
