@@ -1,5 +1,5 @@
 import { MockChannelServer } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { skip, world } from '../harness.js';
 

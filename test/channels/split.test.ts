@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { fenceAfter } from '../../src/channels/fence.js';
 import { splitText } from '../../src/channels/split.js';

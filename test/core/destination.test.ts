@@ -1,5 +1,5 @@
 import { destinationKey } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 
 test('no two destinations share a key, whatever their ids contain', () => {

@@ -1,5 +1,5 @@
 import { aiSdkMembrane } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { assistant, collect, connect, request, results, stored, text, user } from './harness.js';
 

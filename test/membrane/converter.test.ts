@@ -1,5 +1,5 @@
 import { aiSdkMembrane, xmlToolMembrane } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { assistant, collect, request, results, text, user } from './harness.js';
 
@@ -55,4 +55,22 @@ test.each([
     expect(used.prompts).toEqual(expected);
   });
   await fc.assert(property, { seed: 1 });
+});
+
+test('a tool that a middleware adds to one request is not in the next', async () => {
+  const offered = [];
+  const membrane = aiSdkMembrane({
+    specificationVersion: 'v3',
+    provider: 'test',
+    modelId: 'test',
+    async doStream({ tools }) {
+      offered.push(tools.map(({ name }) => name));
+      tools.push({ type: 'provider', id: 'test.search', name: 'search', args: {} });
+      return { stream: ReadableStream.from([FINISH]) };
+    },
+  });
+  const tools = [{ name: 'look', description: 'Looks.', inputSchema: { type: 'object' } }];
+  for (const said of ['Hello', 'Again']) await collect(membrane.stream({ ...request([user(said)]), tools }));
+
+  expect(offered).toEqual([['look'], ['look']]);
 });

@@ -1,6 +1,6 @@
 import { xmlToolMembrane } from 'earshot';
 import { checkRequest, MockMembrane } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { asXmlModel } from '../xml-model.js';
 

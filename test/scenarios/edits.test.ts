@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { memoryStore, sqliteStore } from 'earshot';
 import { Latch, MockChannelServer } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { call, publish, skip, world } from '../harness.js';
 

@@ -1,6 +1,6 @@
 import { MembraneError } from 'earshot';
 import { Latch } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { call, skip, world } from '../harness.js';
 

@@ -1,5 +1,5 @@
 import { tool } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { estimateTokenCount } from 'tokenx';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';

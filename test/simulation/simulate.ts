@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { check } from './check.js';
 import { type Logged, transcript } from './log.js';
 import { plansFor } from './plan.js';

@@ -1,5 +1,5 @@
 import { memoryStore, sqliteStore } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
   accept,

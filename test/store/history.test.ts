@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { memoryStore, sqliteStore } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { accept, append, leaveOut, opened, place, put, remove, row, temporaryFolder } from './helpers.js';
 

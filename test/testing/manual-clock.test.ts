@@ -1,6 +1,6 @@
 import { setImmediate as hop } from 'node:timers/promises';
 import { ManualClock } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 
 afterEach(() => vi.useRealTimers());

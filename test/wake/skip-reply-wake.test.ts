@@ -1,5 +1,5 @@
 import { readSkipReplyWake, skipReplyWakeRefusal } from 'earshot';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 
 const refusalOf = (value) => skipReplyWakeRefusal({ wake_in_seconds: value }, true);

@@ -1,5 +1,5 @@
 import { ManualClock } from 'earshot/testing';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Frame } from '../../../src/servers/mcp/framing.js';
 import { limitBody } from '../../../src/servers/mcp/http-body.js';
