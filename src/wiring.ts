@@ -40,7 +40,7 @@ import type { FrameworkOptions } from './options.js';
 import { Schedules } from './schedules/schedules.js';
 import { Scripts } from './scripts/scripts.js';
 import { sqliteStore } from './store/sqlite/index.js';
-import { logEvents } from './telemetry/log.js';
+import { defaultLogger, logEvents } from './telemetry/log.js';
 import { catalogue, hostTools } from './tools/catalogue.js';
 import { Toolbox } from './tools/toolbox.js';
 import { runTurn } from './turn/run-turn.js';
@@ -54,7 +54,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const { membrane, limits = {}, storePath = '', durability } = options;
   const store = options.store ?? sqliteStore(storePath, { durability });
   const clock = options.clock ?? systemClock;
-  const { logger } = options;
+  const logger = options.logger ?? defaultLogger();
   const runtime: Runtime = {
     store,
     clock,

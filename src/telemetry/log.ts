@@ -22,16 +22,15 @@ const LEVELS: Partial<Record<EventName, Level>> = {
   'branch:changed': 'info',
 };
 
-const defaultLogger = (): Logger =>
+/** Made with its framework: by the time of the first error, there may be no way left to load a package. */
+export const defaultLogger = (): Logger =>
   pino().pino({ name: 'earshot', level: 'warn' }, pino().destination({ dest: 2, sync: true }));
 
 /** Logs events without what was said, and errors without their causes, which can hold a whole request. */
-export function logEvents(given: Logger | undefined): Observer {
-  let logger = given;
+export function logEvents(logger: Logger): Observer {
   return (name, event, heard) => {
     const level = name === 'error' && heard ? 'debug' : (LEVELS[name] ?? 'debug');
-    if (level === 'warn' || level === 'error') logger ??= defaultLogger();
-    if (!logger?.isLevelEnabled(level)) return;
+    if (!logger.isLevelEnabled(level)) return;
     const {
       text: _text,
       detail: _detail,
