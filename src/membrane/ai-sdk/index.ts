@@ -1,4 +1,4 @@
-import type { Membrane, MembraneRequest, ToolDefinition } from '../../core/membrane.js';
+import type { Membrane, MembraneRequest } from '../../core/membrane.js';
 import { isBlank } from '../../core/text.js';
 import { Converter } from '../converter.js';
 import { CacheMarkers } from './cache.js';
@@ -19,7 +19,6 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
   const cacheMarkers = cache ? new CacheMarkers(cache === true ? undefined : cache) : undefined;
   // Left to itself, the Responses API makes a schema strict, and the model must then fill every optional field.
   const toolFields = { type: 'function', ...(speaksResponses(model) && { strict: false }) };
-  const toolLists = new WeakMap<readonly ToolDefinition[], object[]>();
 
   function promptOf({ system, messages, purpose }: MembraneRequest): PromptMessage[] {
     // Writing to the cache costs extra, and no later request begins like one for a summary.
@@ -33,13 +32,6 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
     if (!isBlank(system))
       prompt.unshift({ role: 'system', content: system, providerOptions: markers?.marker });
     return prompt;
-  }
-
-  function toolsOf(tools: readonly ToolDefinition[]): object[] | undefined {
-    if (tools.length === 0) return undefined;
-    const list = toolLists.get(tools) ?? tools.map((tool) => ({ ...toolFields, ...tool }));
-    toolLists.set(tools, list);
-    return list;
   }
 
   return {
@@ -58,7 +50,7 @@ export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions =
             maxOutputTokens: Math.min(request.maxOutputTokens, options.maxOutputTokens ?? Infinity),
           }),
           prompt: promptOf(request),
-          tools: toolsOf(tools),
+          tools: tools.length > 0 ? tools.map((tool) => ({ ...toolFields, ...tool })) : undefined,
           abortSignal: http.signal,
         };
         const { stream } = await model.doStream(call);
