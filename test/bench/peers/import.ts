@@ -45,7 +45,7 @@ export default {
     return {
       output: [
         table([['Over bare Node', ...MEASURES], ...rows, ['earshot ÷ ai', ...verdicts]]),
-        `Medians of ${ROUNDS} new processes. Memory is read after a full garbage collection.`,
+        `Medians of ${ROUNDS} new processes. Memory is read after a full garbage collection. earshot loads its SQLite driver and its logger later, as a framework is created, which is not counted.`,
       ],
     };
   },

@@ -17,6 +17,7 @@ const DRIFT = 0.1;
 const contestant: Contestant = (await import(`./contestants/${process.argv[2]}.ts`)).default;
 let runtime: Runtime | undefined;
 let conversation: Conversation | undefined;
+let onDisk = false;
 let firstTurn = 0;
 let turns = 0;
 
@@ -48,7 +49,8 @@ async function sample(runtime: Runtime, ms: number): Promise<number> {
       total += await timedTurn(current, turns++);
       count++;
     } while (total < ms && turns <= firstTurn * (1 + DRIFT));
-  } while (performance.now() < end);
+    // On disk only timed turns count, or most samples would be too short to meet a checkpoint, and the median none.
+  } while (onDisk ? total < ms : performance.now() < end);
   return (total * 1000) / count;
 }
 
@@ -61,6 +63,7 @@ async function obey(order: Order): Promise<number> {
   await runtime?.close?.();
   conversation = undefined;
   runtime = await contestant(order.folder);
+  onDisk = order.folder !== undefined;
   firstTurn = order.size / MESSAGES_PER_TURN;
   return 0;
 }

@@ -100,7 +100,7 @@ export default {
   title: 'A turn',
   async run() {
     const bySize = await measure([...new Set(CONTESTS.flatMap(({ ours, peers }) => [ours, ...peers]))]);
-    const method = `Medians of ${ROUNDS} samples, each the mean of the turns that fit in ${SAMPLE_MS} ms, or of one turn. At 0 messages, each turn includes making its conversation.`;
+    const method = `Medians of ${ROUNDS} samples, each the mean of the turns that fit in ${SAMPLE_MS} ms, or of one turn. At 0 messages, each turn includes making its conversation. earshot builds its search index on SQLite between samples, which is not timed.`;
     return { output: [...CONTESTS.map((contest) => tableOf(contest, bySize)), method] };
   },
 } satisfies Benchmark;
