@@ -5,48 +5,27 @@ import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { AgentFramework, type Membrane, sqliteStore, tool } from 'earshot';
-import { z } from 'zod';
-import { type Benchmark, figure, interleave, median, ratio, table, time } from './frame.js';
+import { AgentFramework, sqliteStore } from 'earshot';
+import { type Benchmark, figure, interleave, mean, median, ratio, table, time } from './frame.js';
+import { buildStatus, instantModel, QUESTION, REPLY } from './turn-rig.js';
 
 const ON_DISK = 100_000;
 const FEW = 100;
 const ACTIVE = 1000;
 /** By this many, the conversations that stay loaded and every bounded cache are at their full size. */
 const SETTLED = 5000;
+/** Filling the store is not timed, and is quicker with many turns at once. This is within `requestsInFlight`. */
+const MADE_AT_ONCE = 50;
 const START_ROUNDS = 25;
 const TURN_ROUNDS = 10;
 /** The lone conversation is replaced this often, so that its history is as short as those of the many. */
 const TURNS_ALONE = 10;
 
-const REPLY = 'Build 41 is green, so it can ship today.';
-
-const buildStatus = tool({
-  name: 'build_status',
-  description: 'The state of a build.',
-  input: z.object({ id: z.string() }),
-  run: ({ id }) => ({ id, state: 'green' }),
-});
-
-/** Calls the tool, then replies if that worked. Unlike a mock it keeps no request, which would count as heap. */
-const membrane: Membrane = {
-  async *stream({ messages }) {
-    const [last] = messages.at(-1)?.content ?? [];
-    if (last?.type === 'tool-result') {
-      yield { type: 'text', text: last.isError ? 'The tool failed.' : REPLY };
-      yield { type: 'finish', reason: 'stop' };
-    } else {
-      yield { type: 'tool-call', id: `call_${messages.length}`, name: buildStatus.name, input: { id: '41' } };
-      yield { type: 'finish', reason: 'tool-calls' };
-    }
-  },
-};
-
 async function using<T>(folder: string, work: (framework: AgentFramework) => Promise<T>): Promise<T> {
   const agents = [{ name: 'helper', systemPrompt: 'You help.' }];
   const framework = await AgentFramework.create({
     store: sqliteStore(folder),
-    membrane,
+    membrane: instantModel,
     agents,
     tools: [buildStatus],
   });
@@ -58,16 +37,26 @@ async function using<T>(folder: string, work: (framework: AgentFramework) => Pro
   }
 }
 
+async function ask(framework: AgentFramework, user: number): Promise<void> {
+  const { text } = await framework.ask('helper', QUESTION, { conversation: `user-${user}` });
+  assert.equal(text, REPLY);
+}
+
 /** Runs `count` turns, each in the conversation that `pick` gives, and returns the mean microseconds of one. */
 function turns(framework: AgentFramework, count: number, pick: (turn: number) => number): Promise<number> {
   let turn = 0;
   return time(count, async () => {
-    const { text } = await framework.ask('helper', 'Is build 41 green?', {
-      conversation: `user-${pick(turn++)}`,
-    });
-    assert.equal(text, REPLY);
+    await ask(framework, pick(turn++));
     await framework.runUntilIdle();
   });
+}
+
+async function makeConversations(framework: AgentFramework, from: number, to: number): Promise<void> {
+  for (let first = from; first < to; first += MADE_AT_ONCE) {
+    const length = Math.min(MADE_AT_ONCE, to - first);
+    await Promise.all(Array.from({ length }, (_, at) => ask(framework, first + at)));
+    await framework.runUntilIdle();
+  }
 }
 
 async function heapBytes(): Promise<number> {
@@ -83,9 +72,9 @@ async function heapBytes(): Promise<number> {
 
 /** Gives each conversation a turn, and returns the heap that each one leaves behind in the process that ran it. */
 async function fill(framework: AgentFramework, count: number): Promise<number> {
-  await turns(framework, SETTLED, (n) => n);
+  await makeConversations(framework, 0, SETTLED);
   const before = await heapBytes();
-  await turns(framework, count - SETTLED, (n) => SETTLED + n);
+  await makeConversations(framework, SETTLED, count);
   return ((await heapBytes()) - before) / (count - SETTLED);
 }
 
@@ -97,10 +86,16 @@ async function startUp(folder: string): Promise<number> {
 /** The active conversations are spread evenly over the store, and take their turns in rotation. */
 function compareTurns(alone: AgentFramework, crowded: AgentFramework, count: number): Promise<number[][]> {
   let lone = 0;
-  const cases = [
-    () => turns(alone, ACTIVE, () => Math.floor(lone++ / TURNS_ALONE)),
-    () => turns(crowded, ACTIVE, (n) => Math.floor((n * count) / ACTIVE)),
-  ];
+  async function byItself(): Promise<number> {
+    const means = [];
+    for (let done = 0; done < ACTIVE; done += TURNS_ALONE, lone++) {
+      // The turn that makes a conversation is not timed, since the many are already made and loaded.
+      await turns(alone, 1, () => lone);
+      means.push(await turns(alone, TURNS_ALONE, () => lone));
+    }
+    return mean(means);
+  }
+  const cases = [byItself, () => turns(crowded, ACTIVE, (n) => Math.floor((n * count) / ACTIVE))];
   return interleave(cases, TURN_ROUNDS, (sample) => sample());
 }
 
@@ -126,7 +121,7 @@ export default {
     const root = mkdtempSync(join(tmpdir(), 'earshot-bench-'));
     const [one, few, many] = [join(root, 'one'), join(root, 'few'), join(root, 'many')];
     try {
-      await using(few, (framework) => turns(framework, FEW, (n) => n));
+      await using(few, (framework) => makeConversations(framework, 0, FEW));
       const heap = await using(many, (framework) => fill(framework, count));
       const starts = await interleave([few, many], START_ROUNDS, startUp);
       const costs = await using(one, (alone) =>
@@ -138,7 +133,7 @@ export default {
         ['Heap for each idle one', '', '', verdict(heap, 100, 1), '100 bytes'],
         [`A turn with ${figure(ACTIVE)} active, against one`, ...compared(costs, 1.5)],
       ];
-      const method = `Medians of ${START_ROUNDS} starts, and of ${TURN_ROUNDS} samples of ${figure(ACTIVE)} turns.`;
+      const method = `Medians of ${START_ROUNDS} starts, and of ${TURN_ROUNDS} samples of ${figure(ACTIVE)} turns. The active conversations all stay loaded.`;
       return { output: [table(rows), method] };
     } finally {
       rmSync(root, { recursive: true });

@@ -4,11 +4,11 @@ import { z } from 'zod';
 export const INTERFACES = ['ask', 'stream', 'channel'] as const;
 export type Interface = (typeof INTERFACES)[number];
 
-const QUESTION = 'Is build 41 green, and can we ship it today?';
-const REPLY = 'Build 41 is green, so it can ship today.';
+export const QUESTION = 'Is build 41 green, and can we ship it today?';
+export const REPLY = 'Build 41 is green, so it can ship today.';
 const SUMMARY = 'People asked whether build 41 was green, and were told that it was.';
 
-const buildStatus = tool({
+export const buildStatus = tool({
   name: 'build_status',
   description: 'The state of a build.',
   input: z.object({ id: z.string() }),
@@ -17,8 +17,8 @@ const buildStatus = tool({
 
 let calls = 0;
 
-/** Calls the tool, then replies if the call worked. It never waits, and looks at the last message only. */
-const instantModel: Membrane = {
+/** Calls the tool, then replies if the call worked. It never waits, and unlike a mock keeps no request. */
+export const instantModel: Membrane = {
   async *stream({ messages, purpose }) {
     const [last] = messages.at(-1)?.content ?? [];
     if (purpose === 'summary') {
