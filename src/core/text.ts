@@ -2,8 +2,9 @@
 export function head(text: string, length: number): string {
   if (text.length <= length) return text;
   const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
-  // A slice would keep all of `text` in memory.
-  return structuredClone(text.slice(0, Math.max(0, splitsPair ? length - 1 : length)));
+  const slice = text.slice(0, Math.max(0, splitsPair ? length - 1 : length));
+  // A slice keeps all of `text` in memory, and so does a clone of one.
+  return Buffer.from(slice, 'utf16le').toString('utf16le');
 }
 
 /** 0 for what is not JSON. */
