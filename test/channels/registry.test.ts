@@ -13,7 +13,7 @@ test('the name of any destination is one word that resolves to it alone', async 
     selector: ({ id }) => id,
     size: 'medium',
   });
-  const property = fc.asyncProperty(rooms, word, async (channels, threadId) => {
+  const property = fc.property(rooms, word, async (channels, threadId) => {
     const servers = ['chat', 'chat:a'].map(
       (id) => new MockChannelServer(id, { channels: id === 'chat' ? channels : channels.slice(0, 3) }),
     );

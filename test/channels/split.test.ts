@@ -43,10 +43,10 @@ describe('splitText', () => {
     expect(() => splitText('hi', maxLength)).toThrow('Use 1 or more');
   });
 
-  test('parts fit, are never blank and keep every character in order', () => {
+  test('parts fit, are never blank and keep every character in order', async () => {
     const texts = textFrom(...PROSE, '\n```\n', '\n  ~~~~\n', '`');
     const code = (text) => ink(text).replace(/[`~]/g, '');
-    fc.assert(
+    await fc.assert(
       fc.property(texts, fc.integer({ min: 1, max: 60 }), (text, maxLength) => {
         const parts = splitText(text, maxLength);
         for (const part of parts) {
@@ -62,9 +62,9 @@ describe('splitText', () => {
     );
   });
 
-  test('no part leaves a fence open, and a block that fits is never cut', () => {
+  test('no part leaves a fence open, and a block that fits is never cut', async () => {
     const sections = fc.array(fc.tuple(textFrom(...PROSE), textFrom(...PROSE)), { maxLength: 4 });
-    fc.assert(
+    await fc.assert(
       fc.property(sections, fc.integer({ min: 16, max: 200 }), (sections, maxLength) => {
         const blocks = sections.map(([, code]) => `\`\`\`ts\n${code}\n\`\`\``);
         const parts = splitText(sections.map(([prose], i) => `${prose}\n${blocks[i]}`).join('\n'), maxLength);

@@ -58,13 +58,13 @@ test('the first policy that matches decides', () => {
   expect(new EventGate(hooks, { policies }).evaluate(event)).toEqual({ trigger: false, policy: 'red' });
 });
 
-test('a glob agrees with the regular expression that it stands for', () => {
+test('a glob agrees with the regular expression that it stands for', async () => {
   const text = (...letters) => fc.string({ unit: fc.constantFrom(...letters), minLength: 1, maxLength: 6 });
   const agrees = (author, id) => {
     const expected = new RegExp(`^${author.replaceAll('.', '\\.').replaceAll('*', '.*')}$`).test(id);
     expect(fits({ author }, { author: { id, name: 'ada' } })).toBe(expected);
   };
-  fc.assert(fc.property(text('a', 'a', '.', '*', '*'), text('a', 'a', 'b', '.'), agrees), {
+  await fc.assert(fc.property(text('a', 'a', '.', '*', '*'), text('a', 'a', 'b', '.'), agrees), {
     ...seeded,
     numRuns: 2000,
   });
@@ -77,7 +77,7 @@ test('globs and patterns that would make a backtracking matcher hang do not', ()
   expect(fits({ pattern: '(a+)+$' }, { text: `${long}!` })).toBe(false);
 });
 
-test('a rate limit gives each wake the first slot that keeps every period within its most', () => {
+test('a rate limit gives each wake the first slot that keeps every period within its most', async () => {
   const gaps = fc.array(fc.nat(120), { maxLength: 60, size: 'max' });
   const holds = (max, perMs, waits) => {
     let now = 1000;
@@ -92,7 +92,7 @@ test('a rate limit gives each wake the first slot that keeps every period within
       expect([trigger, notBefore]).toEqual([true, slots.at(-1)]);
     }
   };
-  fc.assert(
+  await fc.assert(
     fc.property(fc.integer({ min: 1, max: 4 }), fc.integer({ min: 1, max: 300 }), gaps, holds),
     seeded,
   );
@@ -137,28 +137,28 @@ const style = fc.tuple(
   fc.constantFrom('\n', '\r\n', '\r', ' // {[ "\n', '/* , */\r\n'),
 );
 
-test('a file gives the same policies however it is saved', () => {
+test('a file gives the same policies however it is saved', async () => {
   const same = (policies, [mark, end]) =>
     void expect(read(mark + linesOf(policies).join(end))).toEqual({ policies, errors: [] });
-  fc.assert(fc.property(policyList, style, same), seeded);
+  await fc.assert(fc.property(policyList, style, same), seeded);
 });
 
-test('stray text is reported at its line', () => {
+test('stray text is reported at its line', async () => {
   const found = (policies, [mark, end], where) => {
     const lines = linesOf(policies);
     const at = where % lines.length;
     const { errors } = read(mark + lines.with(at, `oops ${lines[at]}`).join(end));
     expect(errors).toEqual([expect.stringContaining(`, line ${at + 1}: `)]);
   };
-  fc.assert(fc.property(policyList, style, fc.nat(), found), seeded);
+  await fc.assert(fc.property(policyList, style, fc.nat(), found), seeded);
 });
 
-test('whatever a file holds, it is read or reported with a line, and never throws', () => {
+test('whatever a file holds, it is read or reported with a line, and never throws', async () => {
   const survives = (text) => {
     for (const error of read(text).errors) expect(error).toMatch(/, line \d+: \S/);
   };
   const misplaced = fc.jsonValue().map((value) => JSON.stringify({ policies: [value] }));
-  fc.assert(fc.property(fc.oneof(fc.string(), fc.json(), misplaced), survives), seeded);
+  await fc.assert(fc.property(fc.oneof(fc.string(), fc.json(), misplaced), survives), seeded);
   expect(read('['.repeat(100_000)).errors).toEqual([expect.stringContaining('nested too deeply')]);
   expect(read(`${'[}'.repeat(100_000)}`).errors).toHaveLength(1);
   expect(read(`${'[},'.repeat(100_000)}`).errors).toHaveLength(1);

@@ -12,7 +12,7 @@ describe.each(['anthropic v3', 'anthropic v4'])('%s', (provider) => {
       speaks: fc.boolean(),
       heard: fc.integer({ min: 1, max: 45 }),
     });
-    const property = fc.asyncProperty(fc.array(round, { minLength: 2, maxLength: 5 }), async (rounds) => {
+    const property = fc.property(fc.array(round, { minLength: 2, maxLength: 5 }), async (rounds) => {
       const script = rounds.map(({ calls, speaks }) => ({
         text: speaks ? 'Yes' : undefined,
         calls: Array(calls).fill({ name: 'look' }),

@@ -183,9 +183,9 @@ describe('a response', () => {
 
   test('reads the same in any chunks, and has no tag in prose that has no code', () =>
     fc.assert(
-      fc.asyncProperty(
+      fc.property(
         soup,
-        fc.infiniteStream(fc.integer({ min: 1, max: 12 })),
+        fc.iterator(fc.integer({ min: 1, max: 12 }), { minLength: Infinity }),
         fc.boolean(),
         async (all, sizes, cut) => {
           const chunks = [];
@@ -250,7 +250,7 @@ describe('a request', () => {
 
   test('has only its own tags, whatever people and tools wrote', () =>
     fc.assert(
-      fc.asyncProperty(soup, async (words) => {
+      fc.property(soup, async (words) => {
         const content = [text(`.${words}`)];
         const got = await sent({ messages: [...history({}, content), user(...content)] });
         const tags = ({ content }) => content[0].text.match(/<\/?(function_|invoke\b|parameter)/g) ?? [];
@@ -269,7 +269,7 @@ describe('a call', () => {
 
   test('is read back from the history as it was made', () =>
     fc.assert(
-      fc.asyncProperty(inputs, fc.string(), async (known, key) => {
+      fc.property(inputs, fc.string(), async (known, key) => {
         const input = { ...known, [`_${key}`]: true };
         const { messages } = await sent({ messages: history(input) });
         expect((await read(messages[1].content.map(({ text }) => text))).calls).toEqual([
@@ -281,7 +281,7 @@ describe('a call', () => {
 
   test('passes both ways through a model that reads and writes the form in its own way', () =>
     fc.assert(
-      fc.asyncProperty(inputs, fc.boolean(), async (input, isError) => {
+      fc.property(inputs, fc.boolean(), async (input, isError) => {
         const calls = [{ name: 'note', input }];
         const messages = history(input, [text('a </function_result> &lt;invoke b')], isError);
         const mock = new MockMembrane([{ text: 'On it.', calls }]);

@@ -368,7 +368,7 @@ test.each(['memory', 'sqlite'])(
     const folder = mkdtempSync(join(tmpdir(), 'earshot-edits-'));
     onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
     const step = fc.tuple(fc.constantFrom('edit', 'edit', 'edit', 'delete', 'release'), fc.nat(40));
-    const property = fc.asyncProperty(fc.array(step, { maxLength: 20 }), async (steps) => {
+    const property = fc.property(fc.array(step, { maxLength: 20 }), async (steps) => {
       let hold = new Latch();
       const store = kind === 'memory' ? memoryStore() : sqliteStore(join(folder, `${events++}`));
       const w = await thread([], { store, fallback: () => ({ hold, text: 'Seen.' }) });

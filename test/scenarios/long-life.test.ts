@@ -25,7 +25,7 @@ const step = fc.oneof(
 
 test('through forks, switches, undos, summaries and crashes, a branch knows its own past and no other', async () => {
   const steps = fc.array(step, { minLength: 10, maxLength: 40, size: 'max' });
-  const property = fc.asyncProperty(
+  const property = fc.property(
     fc.integer({ min: 5000, max: 12_000 }),
     steps,
     async (contextTokens, steps) => {
@@ -96,7 +96,7 @@ test('whatever is refused and wherever, the tries are bounded, the past stays an
     ambient: fc.boolean(),
   });
   const bursts = fc.array(fc.tuple(fc.array(message, { maxLength: 4 }), fc.boolean()), { maxLength: 6 });
-  const property = fc.asyncProperty(fc.integer({ min: 1, max: 3 }), bursts, async (autoRewind, bursts) => {
+  const property = fc.property(fc.integer({ min: 1, max: 3 }), bursts, async (autoRewind, bursts) => {
     const fallback = ({ text }) => (text.includes('POISON') ? { finish: 'refusal' } : 'Ok.');
     const w = await world([], { channels: ['a', 'b', 'c'], agent: { autoRewind }, fallback });
     await w.ask('Remember this.');

@@ -45,15 +45,19 @@ test.each(['hybrid', 'explicit'])(
   '%s prose goes to the same places however it is cut, and fails no turn',
   (routing) =>
     fc.assert(
-      fc.asyncProperty(soup, fc.infiniteStream(fc.integer({ min: 1, max: 5 })), async (text, sizes) => {
-        const chunks = [];
-        for (let at = 0; at < text.length; at += chunks.at(-1).length)
-          chunks.push(text.slice(at, at + sizes.next().value));
-        const whole = await resultOf(text, routing);
+      fc.property(
+        soup,
+        fc.iterator(fc.integer({ min: 1, max: 5 }), { minLength: Infinity }),
+        async (text, sizes) => {
+          const chunks = [];
+          for (let at = 0; at < text.length; at += chunks.at(-1).length)
+            chunks.push(text.slice(at, at + sizes.next().value));
+          const whole = await resultOf(text, routing);
 
-        expect(whole.errors).toEqual([]);
-        expect(await resultOf(chunks, routing)).toEqual(whole);
-      }),
+          expect(whole.errors).toEqual([]);
+          expect(await resultOf(chunks, routing)).toEqual(whole);
+        },
+      ),
       { seed: 6, numRuns: 60 },
     ),
 );
@@ -61,7 +65,7 @@ test.each(['hybrid', 'explicit'])(
 test('each line goes to the room of the last marker outside a fence, whatever the line ends', () => {
   const line = fc.constantFrom('plain', 'random', 'general', 'fenced');
   return fc.assert(
-    fc.asyncProperty(fc.array(line, { maxLength: 8 }), fc.constantFrom('\n', '\r\n'), async (kinds, end) => {
+    fc.property(fc.array(line, { maxLength: 8 }), fc.constantFrom('\n', '\r\n'), async (kinds, end) => {
       let room = 'general';
       const expected = [];
       const lines = kinds.flatMap((kind, n) => {

@@ -53,9 +53,9 @@ test('however a reply is split, the deltas add up to one answer and show nothing
   const lines = fc.array(
     fc.constantFrom('Plain.', '', ' ', '> quote', 'a >> b', '>>> 1 + 1', ' >>>#random §', '>>#random §'),
   );
-  const property = fc.asyncProperty(
+  const property = fc.property(
     lines,
-    fc.infiniteStream(fc.integer({ min: 1, max: 6 })),
+    fc.iterator(fc.integer({ min: 1, max: 6 }), { minLength: Infinity }),
     async (picked, sizes) => {
       const reply = picked.join('\n');
       const deltas = [];

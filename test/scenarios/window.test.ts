@@ -236,48 +236,43 @@ test('whatever the sizes, requests fit, extend each other between moves, and sho
   });
   const windows = fc.integer({ min: 2400, max: 7000 });
 
-  const property = fc.asyncProperty(
-    windows,
-    bursts,
-    fc.array(round),
-    async (contextTokens, bursts, rounds) => {
-      const questions = [];
-      const answered = [];
-      const say = ({ channel, size, ambient }) => {
-        const name = ambient ? 'chatter' : `question-${questions.length}.`;
-        if (!ambient) questions.push({ name, channel });
-        return w.say(channel, `${name} ${words(size)}`, { ambient });
+  const property = fc.property(windows, bursts, fc.array(round), async (contextTokens, bursts, rounds) => {
+    const questions = [];
+    const answered = [];
+    const say = ({ channel, size, ambient }) => {
+      const name = ambient ? 'chatter' : `question-${questions.length}.`;
+      if (!ambient) questions.push({ name, channel });
+      return w.say(channel, `${name} ${words(size)}`, { ambient });
+    };
+    const play =
+      ({ kind, sizes: [prose, input, tokens], meanwhile }) =>
+      async ({ text }) => {
+        await Promise.all(meanwhile.map(say));
+        if (kind === 'fail') return { fail: new Error('down') };
+        answered.push({ text, channel: w.events('turn:started').at(-1).locus.channelId });
+        if (kind === 'call') return call('dump', { tokens, pad: words(input) }, { text: words(prose) });
+        return kind === 'skip' ? skip() : words(prose);
       };
-      const play =
-        ({ kind, sizes: [prose, input, tokens], meanwhile }) =>
-        async ({ text }) => {
-          await Promise.all(meanwhile.map(say));
-          if (kind === 'fail') return { fail: new Error('down') };
-          answered.push({ text, channel: w.events('turn:started').at(-1).locus.channelId });
-          if (kind === 'call') return call('dump', { tokens, pad: words(input) }, { text: words(prose) });
-          return kind === 'skip' ? skip() : words(prose);
-        };
-      const fallback = play({ kind: 'text', sizes: [1], meanwhile: [] });
-      const options = { channels: ['a', 'b', 'c'], agent: { contextTokens }, fallback };
-      const w = await small(rounds.map(play), options);
-      for (const [messages, restart] of bursts) {
-        await Promise.all(messages.map(say));
-        await w.clock.advance(2 * 3600_000);
-        if (restart) await w.restart();
-      }
-      await w.framework.stop();
+    const fallback = play({ kind: 'text', sizes: [1], meanwhile: [] });
+    const options = { channels: ['a', 'b', 'c'], agent: { contextTokens }, fallback };
+    const w = await small(rounds.map(play), options);
+    for (const [messages, restart] of bursts) {
+      await Promise.all(messages.map(say));
+      await w.clock.advance(2 * 3600_000);
+      if (restart) await w.restart();
+    }
+    await w.framework.stop();
 
-      expect(w.membrane.violations).toEqual([]);
-      expect(largest(w)).toBeLessThanOrEqual(contextTokens);
-      expect(w.requests.filter(({ continues }) => !continues).length).toBeLessThanOrEqual(
-        w.events('context:changed').length,
-      );
-      expect(w.requests.length).toBeLessThanOrEqual(rounds.length + questions.length + 1);
-      const unseen = ({ name, channel }) =>
-        !answered.some((seen) => seen.channel === channel && seen.text.includes(name));
-      expect(questions.filter(unseen)).toEqual([]);
-    },
-  );
+    expect(w.membrane.violations).toEqual([]);
+    expect(largest(w)).toBeLessThanOrEqual(contextTokens);
+    expect(w.requests.filter(({ continues }) => !continues).length).toBeLessThanOrEqual(
+      w.events('context:changed').length,
+    );
+    expect(w.requests.length).toBeLessThanOrEqual(rounds.length + questions.length + 1);
+    const unseen = ({ name, channel }) =>
+      !answered.some((seen) => seen.channel === channel && seen.text.includes(name));
+    expect(questions.filter(unseen)).toEqual([]);
+  });
   await fc.assert(property, { seed: 7, numRuns: 60, endOnFailure: true });
 });
 

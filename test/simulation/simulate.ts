@@ -7,13 +7,13 @@ import { play } from './play.js';
 /** How often each fault and feature has occurred. */
 export type Coverage = Map<string, number>;
 
-const settings = (seed: number) => ({ seed, numRuns: 1, unbiased: true });
+const settings = (seed: number) => ({ seed, numRuns: 1, plugins: [fc.unbiased()] });
 
-export const planOf = (seed: number) => fc.sample(plansFor(seed), settings(seed))[0];
+export const planOf = async (seed: number) => (await fc.sample(plansFor(seed), settings(seed)))[0];
 
 /** Plays the plan of one seed, and returns what it broke. */
 export async function simulate(seed: number, coverage: Coverage = new Map()) {
-  const plan = planOf(seed);
+  const plan = await planOf(seed);
   const log = await play(plan);
   for (const feature of log.map(featureOf)) coverage.set(feature, (coverage.get(feature) ?? 0) + 1);
   return check(plan, log);
@@ -34,7 +34,11 @@ export async function explain(seed: number, invariant: string): Promise<string> 
     ].join('\n');
     return false;
   };
-  await fc.check(fc.asyncProperty(plansFor(seed), holds), { ...settings(seed), ignoreEqualValues: true });
+  const { plugins, ...rest } = settings(seed);
+  // Its failure is the story.
+  await fc
+    .assert(fc.property(plansFor(seed), holds), { ...rest, plugins: [...plugins, fc.ignoreEqualValues()] })
+    .catch(() => {});
   return story;
 }
 

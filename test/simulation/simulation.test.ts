@@ -40,6 +40,6 @@ test.for(Array.from({ length: SEEDS / BATCH }, (_, batch) => batch * BATCH))(
 );
 
 test('a seed plays the same way each time', async () => {
-  const story = async (seed) => transcript(await play(planOf(seed))).replace(/(turn|key)="[^"]*"/g, '');
+  const story = async (seed) => transcript(await play(await planOf(seed))).replace(/(turn|key)="[^"]*"/g, '');
   for (let seed = 0; seed < 20; seed++) expect(await story(seed)).toBe(await story(seed));
 });

@@ -361,7 +361,7 @@ it('gives the same answers from both stores after any commits', async () => {
 
   let run = 0;
   const outcomes = new Set();
-  const agree = fc.asyncProperty(fc.array(commit, { maxLength: 25, size: 'max' }), async (commits) => {
+  const agree = fc.property(fc.array(commit, { maxLength: 25, size: 'max' }), async (commits) => {
     const scopes = [`${++run}\ud800`, `${run}\ud801`];
     for (const { steps, fails, query } of commits) {
       const changes = await changesFor(steps, scopes);

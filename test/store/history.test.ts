@@ -157,7 +157,7 @@ it('finds the same in both stores after any changes, failed ones too', async () 
       store.rows('s', 1, 99),
     ]);
   let count = 0;
-  const agree = fc.asyncProperty(fc.array(step, { maxLength: 30, size: 'max' }), async (steps) => {
+  const agree = fc.property(fc.array(step, { maxLength: 30, size: 'max' }), async (steps) => {
     for (const { kind, words, pick, fails, looks } of steps) {
       const next = (await both[0].rows('s', 1, LAST)).length + 1;
       const changes = {
@@ -218,7 +218,7 @@ describe('the files of a SQLite store', () => {
   it('keep no stray copy of a record that was moved between pages, however large the store', async () => {
     const folder = temporaryFolder();
     const store = await opened(sqliteStore(folder));
-    const dice = fc.sample(fc.noBias(fc.nat(999)), { seed: 1, numRuns: 40_000 });
+    const dice = await fc.sample(fc.noBias(fc.nat(999)), { seed: 1, numRuns: 40_000 });
     const live = [];
     const changes = [];
     for (let n = 1; n <= 8000; n++) {

@@ -11,7 +11,7 @@ test('timers fire at their time, ties in order of arming, and cancelled ones nev
     size: 'max',
   });
   await fc.assert(
-    fc.asyncProperty(plans, async (plans) => {
+    fc.property(plans, async (plans) => {
       const clock = new ManualClock(0);
       const fired = [];
       const timers = plans.map((plan, id) => ({

@@ -80,7 +80,7 @@ each(
   expect(skipReplyWakeRefusal({ wake_in_seconds: value }, false)).toMatch(/no timed wake.*turn goes on/);
 });
 
-test('any value is either whole seconds in range or refused, and never both', () => {
+test('any value is either whole seconds in range or refused, and never both', async () => {
   const values = fc.oneof(fc.anything({ withBigInt: true }), fc.double(), fc.double().map(String));
   const property = fc.property(values, (value) => {
     const wake = readSkipReplyWake({ wake_in_seconds: value });
@@ -88,5 +88,5 @@ test('any value is either whole seconds in range or refused, and never both', ()
     if (wake.kind === 'wake') expect(wake.seconds).toBe(Math.min(3600, Math.floor(Number(value))));
     if (wake.kind === 'wake') expect(wake.seconds).toBeGreaterThanOrEqual(1);
   });
-  fc.assert(property, { seed: 1, numRuns: 1000 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -38,7 +38,7 @@ const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 4 }), fc.integer({ min
   minLength: 1,
 });
 
-test('however a stream is cut, good messages are handled in order and each bad one gets its own error', () => {
+test('however a stream is cut, good messages are handled in order and each bad one gets its own error', async () => {
   const large = { id: 'inner', pad: 'é'.repeat(LIMIT), last: { a: 1, id: 'inner' } };
   const kinds = {
     request: (id, text) => [line({ id, method: 'm', params: { text }, more: 1 }), [id, undefined], text],
@@ -70,11 +70,11 @@ test('however a stream is cut, good messages are handled in order and each bad o
     expect(answers()).toEqual(cases.map((each) => each[1]).filter(Boolean));
     expect(handled).toEqual(cases.map((each) => each[2]).filter((text) => text !== undefined));
   });
-  fc.assert(property, { seed: 4, numRuns: 300 });
+  await fc.assert(property, { seed: 4, numRuns: 300 });
 });
 
 test('however an event stream is cut, only its oversized events are discarded', async () => {
-  const property = fc.asyncProperty(
+  const property = fc.property(
     fc.array(fc.boolean()),
     sizes,
     fc.constantFrom('\n', '\r\n'),

@@ -86,7 +86,7 @@ test('content that a model can take is shown, and the rest is named', async () =
   });
 });
 
-test('any two tools get portable names that differ', () => {
+test('any two tools get portable names that differ', async () => {
   const part = fc.oneof(
     fc.string({ unit: fc.constantFrom(...'a_-.1é'), minLength: 1 }),
     fc.constant('long'.repeat(20)),
@@ -102,7 +102,7 @@ test('any two tools get portable names that differ', () => {
     for (const name of names) expect(name).toMatch(/^[a-zA-Z_][\w-]{0,63}$/);
     expect(new Set(names).size).toBe(new Set(pairs.map(String)).size);
   });
-  fc.assert(property, { seed: 4, numRuns: 300 });
+  await fc.assert(property, { seed: 4, numRuns: 300 });
 });
 
 test('a renamed tool is called by its own name, and a malformed one costs only itself', async () => {
