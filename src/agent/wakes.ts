@@ -135,17 +135,18 @@ export class Wakes {
     this.#table.set(wake.id, wake);
   }
 
-  adopt(wake: Wake): void {
-    this.#track(wake, this.get(wake.id));
-    this.#table.adopt(wake.id, wake);
+  /** Follows what is in the store already. Storing a removal again could undo a later change from outside. */
+  adopt(id: string, wake: Wake | undefined): void {
+    if (wake) this.#track(wake, this.get(id));
+    else this.#untrack(id);
+    this.#table.adopt(id, wake);
   }
 
   remove({ id }: Wake, fate?: Fate): void {
     const wake = this.get(id);
     if (!wake) return;
+    this.#untrack(id);
     this.#table.delete(id);
-    this.#forget(id);
-    this.#ungroup(wake);
     if (fate && wake.write) this.#journal.stage({ op: 'fate', scope: this.#journal.scope, id, fate });
   }
 
@@ -199,6 +200,12 @@ export class Wakes {
     if (replaced) this.#ungroup(replaced);
     else if (wake.write) this.#unlocated.add(wake.id);
     for (const group of groupsOf(wake)) this.#groups.getOrInsertComputed(group, () => new Set()).add(wake);
+  }
+
+  #untrack(id: string): void {
+    const wake = this.get(id);
+    if (wake) this.#ungroup(wake);
+    this.#forget(id);
   }
 
   #ungroup(wake: Wake): void {

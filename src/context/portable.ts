@@ -39,7 +39,7 @@ export function portable(
 }
 
 /** A copy with only what JSON holds, and no half of a surrogate pair, which providers reject. */
-function asJson(value: unknown): unknown {
+export function asJson(value: unknown): unknown {
   try {
     const json = JSON.stringify(value);
     // `stringify` writes a lone surrogate, and nothing else in that range, as an escape.

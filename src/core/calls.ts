@@ -192,15 +192,13 @@ export class Calls {
     let nth = 0;
     const progress = follows ? (step: unknown) => this.#send(process, { id, nth: nth++, step }) : undefined;
     this.#serving.set(id, { process, cancel });
-    let end: End;
     try {
       if (!handler) throw new Unanswered(false);
-      end = { result: await handler(input as never, { cancel, progress }) };
+      this.#send(process, { id, end: { result: await handler(input as never, { cancel, progress }) } });
     } catch (error) {
-      end = endOf(error);
+      this.#send(process, { id, end: endOf(error) });
     }
     this.#serving.delete(id);
-    this.#send(process, { id, end });
   }
 
   #send(process: string, message: Message): void {

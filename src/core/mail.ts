@@ -21,9 +21,12 @@ export class Mail<Message> {
     this.#onSent = onSent;
   }
 
-  /** A commit that fails may have been stored all the same. With `failed`, the message is then not sent again. */
+  /**
+   * A commit that fails may have been stored all the same. With `failed`, the message is then not sent again. It
+   * throws for what is not JSON, which would fail every commit and hold up the rest.
+   */
   send(process: string, message: Message, failed?: () => void): void {
-    this.#queue.push({ process, message, failed });
+    this.#queue.push({ process, message: JSON.parse(JSON.stringify(message)), failed });
     void this.flush();
   }
 

@@ -1,4 +1,5 @@
 import type { Answer, Progress } from '../agent/asks.js';
+import { asJson } from '../context/portable.js';
 import type { Block } from '../core/blocks.js';
 import { Unanswered } from '../core/calls.js';
 import { Cancel } from '../core/cancel.js';
@@ -13,6 +14,10 @@ interface Question {
   options: Omit<AskOptions, 'signal'>;
 }
 
+/** A membrane may give a call an input that is not JSON. */
+const sendable = (step: Progress): Progress =>
+  'input' in step ? { ...step, input: asJson(step.input) } : step;
+
 /**
  * Asks in whichever process holds the conversation. If that process is lost, the caller asks again under the same
  * id, and so joins the turn where it has resumed or finds its answer.
@@ -21,11 +26,13 @@ export function askAnywhere({ calls, lifecycle }: Runtime, asking: Asking): Ask 
   const here: Ask = asking.ask.bind(asking);
   if (!calls) return here;
   const there = calls.define<Question, Answer, Progress>('ask', ({ agent, content, options }, line) =>
-    here(agent, content, options, { onProgress: line.progress, left: line.cancel, remote: true }).catch(
-      (error) => {
-        throw error instanceof EarshotError && error.code === 'not-running' ? new Unanswered(true) : error;
-      },
-    ),
+    here(agent, content, options, {
+      onProgress: line.progress && ((step) => line.progress?.(sendable(step))),
+      left: line.cancel,
+      remote: true,
+    }).catch((error) => {
+      throw error instanceof EarshotError && error.code === 'not-running' ? new Unanswered(true) : error;
+    }),
   );
 
   return (agent, content, given, watcher) => {

@@ -3,7 +3,6 @@ import type { News } from '../agent/directory.js';
 import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
 import type { Wake } from '../agent/wakes.js';
 import { mattersAt } from '../wake/holds.js';
-import { dropWake } from '../wake/scheduler.js';
 
 /** What has been committed for a conversation from outside it. `undefined` stands for one that has gone. */
 export interface Committed {
@@ -17,9 +16,7 @@ export function adopt(conversation: Conversation, { wakes, batches }: Committed)
   const now = conversation.runtime.clock.now();
   let next = Infinity;
   for (const [id, wake] of wakes) {
-    const known = conversation.wakes.get(id);
-    if (wake) conversation.wakes.adopt(wake);
-    else if (known) dropWake(conversation, known, 'gone');
+    conversation.wakes.adopt(id, wake);
     if (wake && !wake.readsDeferredWrite?.ambient) conversation.pressed = true;
     next = Math.min(next, wake ? mattersAt(conversation, wake, now) : now);
   }
@@ -52,11 +49,8 @@ export async function readNews(conversation: Conversation, news: News): Promise<
       if (!conversation.writable) return;
       if (known().some((value, index) => value !== before[index])) continue;
       for (const [id, wake] of stored.wakes) {
-        const own = wakes.get(id);
-        if (JSON.stringify(wake) === JSON.stringify(own)) stored.wakes.delete(id);
-        else if (wake) wakes.relocate(id);
-        // Whoever took it away has told its host.
-        else if (own) wakes.remove(own);
+        if (JSON.stringify(wake) === JSON.stringify(wakes.get(id))) stored.wakes.delete(id);
+        else wakes.relocate(id);
       }
       return adopt(conversation, stored);
     }

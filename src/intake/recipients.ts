@@ -42,7 +42,7 @@ const newsOf = ({ wakes, batches }: Recipient): News => ({
   batches: [...batches.keys()],
 });
 
-/** The wakes that a batch takes from a conversation that is not loaded here. */
+/** The wakes that a batch takes from a conversation. */
 const takenFrom = ({ conversation, wakes }: Recipient): Wake[] =>
   conversation.wakes.among([...wakes.keys()].filter((id) => !wakes.get(id)));
 
@@ -92,7 +92,6 @@ export class Recipients {
         const entry = { scope, kind: BATCH_KIND, key };
         changes.push(value ? { op: 'put', ...entry, value } : { op: 'delete', ...entry });
       }
-      if (!news || recipient.is === 'loaded') continue;
       for (const { id } of takenFrom(recipient))
         changes.push({
           op: 'fate',
@@ -100,7 +99,8 @@ export class Recipients {
           id,
           fate: { kind: 'dropped', reason: 'gone', at: runtime.clock.now() },
         });
-      changes.push(news.tell('holder', { scope, ...newsOf(recipient) }, scope));
+      if (news && recipient.is !== 'loaded')
+        changes.push(news.tell('holder', { scope, ...newsOf(recipient) }, scope));
     }
     return [...this.fences(), ...changes];
   }
@@ -114,12 +114,11 @@ export class Recipients {
   committed(): void {
     const { directory } = this.#parts;
     for (const [scope, recipient] of this.#byScope) {
-      if (recipient.is === 'loaded') adopt(recipient.conversation, recipient);
-      else {
-        for (const wake of takenFrom(recipient))
-          recipient.conversation.emit('wake:dropped', describeDrop(wake, 'gone'));
-        directory.tell(scope, newsOf(recipient));
-      }
+      const { conversation, is } = recipient;
+      const taken = takenFrom(recipient);
+      if (is === 'loaded') adopt(conversation, recipient);
+      else directory.tell(scope, newsOf(recipient));
+      for (const wake of taken) conversation.emit('wake:dropped', describeDrop(wake, 'gone'));
     }
     if (this.#loaded().length < this.size) void directory.due.look();
   }

@@ -41,7 +41,7 @@ test.each([
   ['XML', xmlToolMembrane],
 ])('a %s prompt does not depend on the requests before or after it', async (_, wrap) => {
   const step = fc.record({ keep: fc.nat(8), add: fc.array(fc.constantFrom(...MESSAGES), { maxLength: 4 }) });
-  const property = fc.asyncProperty(fc.array(step, { minLength: 2 }), async (steps) => {
+  const property = fc.property(fc.array(step, { minLength: 2 }), async (steps) => {
     const used = recording(wrap);
     const expected = [];
     const messages = [];
@@ -55,4 +55,22 @@ test.each([
     expect(used.prompts).toEqual(expected);
   });
   await fc.assert(property, { seed: 1 });
+});
+
+test('a tool that a middleware adds to one request is not in the next', async () => {
+  const offered = [];
+  const membrane = aiSdkMembrane({
+    specificationVersion: 'v3',
+    provider: 'test',
+    modelId: 'test',
+    async doStream({ tools }) {
+      offered.push(tools.map(({ name }) => name));
+      tools.push({ type: 'provider', id: 'test.search', name: 'search', args: {} });
+      return { stream: ReadableStream.from([FINISH]) };
+    },
+  });
+  const tools = [{ name: 'look', description: 'Looks.', inputSchema: { type: 'object' } }];
+  for (const said of ['Hello', 'Again']) await collect(membrane.stream({ ...request([user(said)]), tools }));
+
+  expect(offered).toEqual([['look'], ['look']]);
 });

@@ -168,6 +168,13 @@ describe('a stream in a process that does not hold its conversation', () => {
     ]);
   });
 
+  test('gets past a call whose input is not JSON', async () => {
+    const c = await held([call('channel_list', { limit: 1n }), 'Two.']);
+    const events = await Array.fromAsync(c.b.framework.stream('helper', 'Go.'));
+
+    expect(events.map(({ type }) => type)).toEqual(['tool', 'tool', 'delta', 'done']);
+  });
+
   test('ends its turn when its reader leaves', async () => {
     const c = await held([{ text: 'Half', hold: new Latch() }]);
     for await (const _ of c.b.framework.stream('helper', 'Go.')) break;

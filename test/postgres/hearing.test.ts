@@ -74,9 +74,9 @@ describe('a message that another process accepts', () => {
 
 describe('an edit from another process', () => {
   let events = 0;
-  const send = async (p, text, coalesce) => {
+  const send = async (p, text, coalesce = {}, more = {}) => {
     const options = { messageId: 'm1', eventId: `e${events++}`, coalesce: { key: 'm1', ...coalesce } };
-    return (await p.say('general', text, options)).coalesce.outcome;
+    return (await p.say('general', text, { ...options, ...more })).coalesce.outcome;
   };
   const versions = (c) => c.requests.at(-1).text.match(/version-\d+/g);
 
@@ -107,6 +107,23 @@ describe('an edit from another process', () => {
 
     expect(c.requests.at(-1).text).not.toMatch(/version|deleted/);
     expect([c.outcomes(), c.drops()]).toEqual([['spoke'], ['gone']]);
+  });
+
+  test('that gives back a mention keeps its wake, however late the holder hears of the loss', async () => {
+    const hold = new Latch();
+    const c = await cluster([{ text: 'One.', hold }, 'Two.']);
+    const { holder, other } = await c.busy(hold);
+    await send(other, 'version-0', { initial: true }).then(c.settle);
+    const hearing = holder.hold('after', 'lookup', 'wake');
+    await send(other, 'version-1', {}, { ambient: true });
+    await hearing.reached;
+    await send(other, 'version-2');
+    hearing.release();
+    await c.settle();
+    hold.release();
+    await c.settle();
+
+    expect([versions(c), c.posts()]).toEqual([['version-2'], ['general: One.', 'general: Two.']]);
   });
 
   test('follows a message that is being placed', async () => {

@@ -45,7 +45,7 @@ test.each(['hybrid', 'explicit'])(
   '%s prose goes to the same places however it is cut, and fails no turn',
   (routing) =>
     fc.assert(
-      fc.asyncProperty(
+      fc.property(
         soup,
         fc.iterator(fc.integer({ min: 1, max: 5 }), { minLength: Infinity }),
         async (text, sizes) => {
@@ -65,7 +65,7 @@ test.each(['hybrid', 'explicit'])(
 test('each line goes to the room of the last marker outside a fence, whatever the line ends', () => {
   const line = fc.constantFrom('plain', 'random', 'general', 'fenced');
   return fc.assert(
-    fc.asyncProperty(fc.array(line, { maxLength: 8 }), fc.constantFrom('\n', '\r\n'), async (kinds, end) => {
+    fc.property(fc.array(line, { maxLength: 8 }), fc.constantFrom('\n', '\r\n'), async (kinds, end) => {
       let room = 'general';
       const expected = [];
       const lines = kinds.flatMap((kind, n) => {

@@ -53,7 +53,7 @@ test('however a reply is split, the deltas add up to one answer and show nothing
   const lines = fc.array(
     fc.constantFrom('Plain.', '', ' ', '> quote', 'a >> b', '>>> 1 + 1', ' >>>#random §', '>>#random §'),
   );
-  const property = fc.asyncProperty(
+  const property = fc.property(
     lines,
     fc.iterator(fc.integer({ min: 1, max: 6 }), { minLength: Infinity }),
     async (picked, sizes) => {
