@@ -29,9 +29,9 @@ function prepare(db: Database) {
     ),
     deleteLarge: change<At>(`DELETE FROM large_values WHERE id = (SELECT id FROM entries WHERE ${AT})`),
     delete: change<At>(`DELETE FROM entries WHERE ${AT}`),
-    list: tuples<[scope: number, kind: Json], [key: Json, value: Json]>(
-      `SELECT key, ${VALUE} FROM entries WHERE scope = ? AND kind = ? ORDER BY id`,
-    ),
+    list: tuples<[kinds: Json, scope: number], [kind: Json, key: Json, value: Json]>(`
+      SELECT kind, entries.key, ${VALUE} FROM json_each(?) AS wanted
+      CROSS JOIN entries ON scope = ? AND kind = wanted.value ORDER BY wanted.key, entries.id`),
     lookup: tuples<[keys: Json, scope: number, kind: Json], [index: number, value: Json]>(`
       SELECT wanted.key, ${VALUE} FROM json_each(?) AS wanted
       CROSS JOIN entries ON scope = ? AND kind = ? AND entries.key = wanted.value`),
@@ -74,10 +74,14 @@ export class Entries {
     this.#sql.delete.run(...at);
   }
 
-  list(scope: number, kind: string): Entry[] {
+  list(scope: number, kinds: readonly string[]): Entry[] {
     return this.#sql.list
-      .all(scope, json(kind))
-      .map(([key, value]) => ({ kind, key: JSON.parse(key), value: JSON.parse(value) }));
+      .all(json(kinds.map(json)), scope)
+      .map(([kind, key, value]) => ({
+        kind: JSON.parse(kind),
+        key: JSON.parse(key),
+        value: JSON.parse(value),
+      }));
   }
 
   /** One statement for all the keys, since outside a transaction each statement takes and frees a file lock. */

@@ -52,7 +52,7 @@ export class Tables {
   }
 
   entries(scope: string, kinds: readonly string[]): Entry[] {
-    return kinds.flatMap((kind) => this.#entries.list(this.#scopes.idOf(scope), kind));
+    return this.#entries.list(this.#scopes.idOf(scope), kinds);
   }
 
   lookup(scope: string, kind: string, keys: readonly string[]): unknown[] {
