@@ -103,7 +103,7 @@ process.on('message', async ({ id, input, signal }) => {
     return;
   }
   const refusal = await inputs[input.kind](input).catch((error) => error);
-  if (refusal) log({ kind: 'refusal', code: refusal.code, message: refusal.message });
+  if (refusal) log({ kind: 'refusal', number: input.number, message: refusal.message });
   if (process.connected) process.send({ id, accepted: !refusal });
 });
 process.once('disconnect', async () => {

@@ -94,7 +94,9 @@ class Hosts {
   /** Like a real sender, it tries again with the same id, at any process, until one accepts. */
   async #send(input) {
     while (!this.#over) {
-      const able = [...this.up].filter(({ servers }) => !input.server || servers.includes(input.server));
+      const able = [...this.up].filter(
+        ({ servers }) => input.kind !== 'message' || servers.includes(input.server),
+      );
       if (await able[Math.floor(this.#random() * able.length)]?.call({ input })) return;
       await setTimeout(100);
     }
@@ -120,7 +122,8 @@ it('loses and repeats nothing in 1,000 conversations through a kill, a freeze an
   const [a, b] = await Promise.all([
     hosts.start('a', SERVERS),
     hosts.start('b', SERVERS),
-    hosts.start('c', SERVERS),
+    // Its posts travel to the others.
+    hosts.start('c', []),
   ]);
   const takenOver = ({ name }) =>
     until(async () =>
@@ -138,9 +141,9 @@ it('loses and repeats nothing in 1,000 conversations through a kill, a freeze an
     hosts.up.add(b);
   });
   await hosts.during(async () => {
-    const refused = read(folder, 'refusal').length;
+    const before = read(folder, 'refusal').length;
     await database.stop({ crash: true });
-    await until(() => expect(read(folder, 'refusal').length).toBeGreaterThan(refused));
+    await until(() => expect(read(folder, 'refusal').length).toBeGreaterThan(before));
     await database.start();
   });
 
@@ -176,12 +179,17 @@ it('loses and repeats nothing in 1,000 conversations through a kill, a freeze an
   const inDrafts = new Set(held.flatMap(({ text }) => answersIn(text)));
   const wasTold = ({ scope, id }) =>
     requests.some(({ conversation, bounced }) => scope === `helper/${conversation}` && bounced.includes(id));
+  // An ask that rejects is withdrawn. If the model had read it, its repeat is a second question.
+  const refused = new Set(read(folder, 'refusal').map(({ number }) => number));
+  const wasAskedAnew = ({ kind, number }) => kind === 'ask' && refused.has(number);
 
   const faults = {
     commitsWithoutHolding: changes.filter(({ writer, holder }) => writer !== holder),
     unanswered: inputs.filter(({ number }) => !answered.has(number) && !inDrafts.has(number)),
     answeredTwice: repeated(answers.map(({ number }) => number)).map((number) => inputs[number]),
-    heardTwice: requests.flatMap(({ questions }) => repeated(questions)).map((number) => inputs[number]),
+    heardTwice: requests
+      .flatMap(({ questions }) => repeated(questions).map((number) => inputs[number]))
+      .filter((input) => !wasAskedAnew(input)),
     misdirected: answers.filter(({ number, place }) => inputs[number].place !== place),
     otherDrafts: drafts.filter((draft) => !held.includes(draft)),
     draftsWithNoBounce: held.filter((draft) => !wasTold(draft)),
@@ -194,6 +202,7 @@ it('loses and repeats nothing in 1,000 conversations through a kill, a freeze an
   // The faults met work in flight, so none of the above holds only for want of a chance to fail.
   expect(scopes).toHaveLength(CONVERSATIONS);
   expect(new Set(changes.map(({ writer }) => writer))).toEqual(new Set(['a', 'b', 'c', 'd']));
+  expect(changes.some(({ writer, scope }) => writer === 'c' && scope.includes('plain-'))).toBe(true);
   expect(read(folder, 'resumed').length).toBeGreaterThanOrEqual(2);
   expect(handed.length).toBeGreaterThan(posts.length);
   expect(new Set([...inDrafts].map((number) => answered.has(number)))).toEqual(new Set([true, false]));
