@@ -121,7 +121,8 @@ export class Relay {
           try {
             return await there(process, { serverId, input }, { cancel, progress });
           } catch (error) {
-            if (!(error instanceof Unanswered) || error.started) throw error;
+            // A call with no effects has done nothing, however far it got.
+            if (!(error instanceof Unanswered) || (error.started && start)) throw error;
           }
         }
       } finally {

@@ -118,6 +118,17 @@ describe('a server that only another process has', () => {
     expect(await dating('2020-05-05')).toContain('No process is running the server "chat"');
   });
 
+  test('says that a tool did not run if its process was lost before that', async () => {
+    const c = await apart([], { server: { tools: [sendTool([])] } });
+    c.a.disconnect();
+    const letter = c.b.hold('after', 'apply', 'server.tool');
+    const sending = use(c.b, 'send', { to: 'general', text: 'Hi.' });
+    await letter.reached;
+    letter.release();
+    await c.a.expire();
+    expect(textOf(await sending)).toContain('nothing was done');
+  });
+
   test('has a send tool checked by beforePublish, and counted as the answer', async () => {
     const sent = [];
     const c = await apart([call('send', { to: 'general', text: 'A secret.' }), 'Also this.'], {
