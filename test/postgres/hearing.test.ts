@@ -189,7 +189,7 @@ describe('deferred notices from several processes', () => {
       await rendering.wait();
       return `rendered-${notices.map(({ data }) => data).join('+')}`;
     };
-    const c = await cluster(script, { render });
+    const c = await cluster(script, { render, processes: 3 });
     const notice = (p, data) =>
       p.chat.push(`fallback-${data}`, {
         tags: ['chat:ambient'],
@@ -205,7 +205,7 @@ describe('deferred notices from several processes', () => {
     await c.a.ask('Hello.');
     c.a.deaf = true;
     c.rendering.release();
-    for (const [data, p] of [c.b, c.a, c.b].entries()) await c.notice(p, data);
+    for (const [data, p] of [c.b, c.c, c.b].entries()) await c.notice(p, data);
 
     expect(await c.look(c.a)).toEqual(['rendered-0+1+2']);
   });

@@ -226,14 +226,15 @@ describe('all processes see', () => {
   });
 
   test('a mute, whose backlog gets one turn', async () => {
-    const c = await held(['Caught up.'], { agent });
+    const c = await held(['Nothing new.', 'Caught up.'], { agent });
     await c.a.framework.executeToolCall('helper', 'tune_out', { channelId: '#random', seconds: 60 });
     for (const p of [c.b, c.a, c.b]) await p.say('random', 'A question?');
+    await c.a.ask('Anything new?');
     await c.advance(59_999);
-    expect(c.posts()).toEqual([]);
+    expect([c.requests[1].text.match(/A question/g), c.posts()]).toEqual([null, []]);
     await c.advance(1);
 
-    expect(c.requests[1].text.match(/A question/g)).toHaveLength(3);
+    expect(c.requests[2].text.match(/A question/g)).toHaveLength(3);
     expect(c.posts()).toEqual(['random: Caught up.']);
   });
 

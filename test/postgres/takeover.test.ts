@@ -21,6 +21,17 @@ describe('a process that stalls past its lease', () => {
     expect([c.posts(), c.runs, c.askers]).toEqual([['general: Fresh.'], [], [holder.name, other.name]]);
   });
 
+  test('acts on no response, even if nobody has taken over and it has not noticed', async () => {
+    const hold = new Latch();
+    const c = await cluster([call('work', {}, { text: 'Stale.', hold })], { processes: 1, store: NO_BEAT });
+    await c.busy(hold);
+    await c.a.expire();
+    hold.release();
+
+    await until(() => expect(c.errors().join()).toContain('goes back to its last commit'));
+    expect([c.posts(), c.runs]).toEqual([[], []]);
+  });
+
   test('does not try a failed request again', async () => {
     const hold = new Latch();
     const c = await cluster([{ hold, fail: new MembraneError('overloaded', { retryable: true }) }, 'Fresh.']);
@@ -41,6 +52,7 @@ describe('a process that stalls past its lease', () => {
     const holder = c[c.askers[0]];
     await holder.freeze();
     await c.advance(60_000);
+    expect(c.posts()).toEqual(['general: The oven!']);
     holder.thaw();
     await c.advance(60_000);
 
