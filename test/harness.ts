@@ -43,7 +43,7 @@ export const publish = (input, more = {}) => call('channel_publish', input, more
 /**
  * A started framework whose agent `helper` plays `script`, in `#general` and `#random`.
  *
- * Options: `agent` (merged into the agent), `channels` and `server` (for the mock server), `fallback` and
+ * Options: `agent` (merged into the agent), `channels`, `server` and `methods` (for the mock server), `fallback` and
  * `summary` (for the mock model), `deaf` (events that get no listener), and any option of the framework. The tool `work` waits for
  * the latch `world.work`, and counts its runs in `world.runs`.
  */
@@ -51,6 +51,7 @@ export async function world(script = [], given = {}) {
   const {
     channels = ['general', 'random'],
     server,
+    methods,
     fallback,
     summary = 'Things were said.',
     deaf = [],
@@ -63,7 +64,8 @@ export async function world(script = [], given = {}) {
   const w = {
     store,
     clock: options.clock ?? new ManualClock(),
-    chat: new MockChannelServer('chat', { channels, ...server }),
+    // A shared store learns at the start which optional methods a server has.
+    chat: Object.assign(new MockChannelServer('chat', { channels, ...server }), methods),
     membrane: new MockMembrane(script, { fallback, summary }),
     work: new Latch(),
     runs: 0,

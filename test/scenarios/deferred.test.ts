@@ -4,7 +4,12 @@ import { call, skip, world } from '../harness.js';
 
 /** A world whose server is told of changes to a document, and renders them once `w.rendering` lets it. */
 async function document(script, options) {
-  const w = await world(script, { fallback: skip(), ...options });
+  const render = async (batch) => {
+    w.renders.push(batch);
+    await w.rendering?.wait();
+    return `rendered-${batch.notices.map(({ data }) => data).join('+')}`;
+  };
+  const w = await world(script, { fallback: skip(), ...options, methods: { render, ...options?.methods } });
   const send = async (text, coalesce, more) =>
     (await w.chat.push(text, { tags: ['chat:ambient'], coalesce: { key: 'doc', ...coalesce }, ...more }))
       .coalesce.outcome;
@@ -20,11 +25,6 @@ async function document(script, options) {
         .ask(agent, 'Look.')
         .then(() => w.requests.at(-1).text.match(/(rendered|fallback|snapshot|notice)-[\w+]+/g) ?? []),
   });
-  w.chat.render = async (batch) => {
-    w.renders.push(batch);
-    await w.rendering?.wait();
-    return `rendered-${batch.notices.map(({ data }) => data).join('+')}`;
-  };
   return w;
 }
 
@@ -74,8 +74,7 @@ describe('deferred notices', () => {
     ['is too large', () => 'x'.repeat(2 ** 21), ['fallback-2']],
     ['does not exist', undefined, ['fallback-2']],
   ])('whose render %s show nothing or the last fallback', async (_, render, seen) => {
-    const w = await document([]);
-    w.chat.render = render;
+    const w = await document([], { methods: { render } });
     await w.notice(1);
     await w.notice(2);
     expect(await w.look()).toEqual(seen);
@@ -99,7 +98,7 @@ describe('deferred notices', () => {
   });
 
   test('are dropped unseen if their server withdraws them before or during the render', async () => {
-    const w = await document([]);
+    const w = await document([], { methods: { admits: () => true } });
     await w.notice(1);
     const end = await midRender(w);
     w.chat.admits = () => false;

@@ -15,7 +15,9 @@ async function after(round, script, options) {
   return w;
 }
 
-/** Gives the server a `setOpen`, and returns what it is told. */
+const methods = { setOpen() {} };
+
+/** Returns what the server's `setOpen` is told from now on. */
 function listenForOpen(w, answer = () => {}) {
   const told = [];
   w.chat.setOpen = (channelId, open) => told.push([channelId, open]) && answer();
@@ -173,7 +175,7 @@ test("an agent can open a channel that is not in the host's list", async () => {
 const agents = ['helper', 'scribe'].map((name) => ({ name, systemPrompt: 'You help.', ...agent }));
 
 test('the server is told when the last agent closes a channel and when the first opens it', async () => {
-  const w = await world([], { agents });
+  const w = await world([], { agents, methods });
   const told = listenForOpen(w);
   await puppet(w, 'channel_close');
   expect(told).toEqual([]);
@@ -184,7 +186,7 @@ test('the server is told when the last agent closes a channel and when the first
 });
 
 test('a channel that one agent opens while another closes it ends up open', async () => {
-  const w = await world([], { agents });
+  const w = await world([], { agents, methods });
   const slow = new Latch();
   const told = listenForOpen(w, () => slow.wait());
   await puppet(w, 'channel_close', {}, 'scribe');
@@ -208,7 +210,7 @@ test('after a restart the server is told again what the agents chose', async () 
 });
 
 test('a channel that the server fails to close stays open', async () => {
-  const w = await world(['Here.'], { agent });
+  const w = await world(['Here.'], { agent, methods });
   listenForOpen(w, () => Promise.reject(new Error('no permission')));
   expect(await puppet(w, 'channel_close')).toMatchObject({ isError: true });
   await w.say('random', 'Are you there?').then(w.idle);

@@ -126,6 +126,7 @@ describe.each(Object.keys(MISHAPS))('with %s at any one commit', (mishap) => {
       await act(w);
       await w.clock.advance(10_000);
       await check(w);
+      w.beforeCommit = undefined;
       if (commits < doomed) return expect(doomed).toBeGreaterThan(3);
     }
   }
