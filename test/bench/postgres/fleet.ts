@@ -22,6 +22,7 @@ export class Fleet implements AsyncDisposable {
   constructor(url: string, modelMs: number, requestsInFlight: number) {
     this.#plan = { url, schema: freshSchema(), modelMs, requestsInFlight, rooms: ROOMS };
     this.#fault.promise.catch(() => {});
+    void setTimeout(LIFE_MS, new Error('An answer never came.'), { ref: false }).then(this.#fault.reject);
   }
 
   /** Starts processes until there are so many. */
@@ -29,7 +30,6 @@ export class Fleet implements AsyncDisposable {
     const starts = Array.from({ length: size - this.#children.length }, async () => {
       const child = fork(new URL('child.ts', import.meta.url), [JSON.stringify(this.#plan)], {
         execArgv: [],
-        timeout: LIFE_MS,
       });
       this.#children.push(child);
       child.once('exit', (code, signal) =>
