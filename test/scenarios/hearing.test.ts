@@ -327,6 +327,7 @@ describe('one turn serves one locus', () => {
     await hold.reached;
     await w.chat.push('deploy finished');
     const asking = w.ask('Status?');
+    await w.settle();
     hold.release();
     await Promise.all([asking, w.idle()]);
 
