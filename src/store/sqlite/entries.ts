@@ -75,13 +75,11 @@ export class Entries {
   }
 
   list(scope: number, kinds: readonly string[]): Entry[] {
-    return this.#sql.list
-      .all(json(kinds.map(json)), scope)
-      .map(([kind, key, value]) => ({
-        kind: JSON.parse(kind),
-        key: JSON.parse(key),
-        value: JSON.parse(value),
-      }));
+    return this.#sql.list.all(json(kinds.map(json)), scope).map(([kind, key, value]) => ({
+      kind: JSON.parse(kind),
+      key: JSON.parse(key),
+      value: JSON.parse(value),
+    }));
   }
 
   /** One statement for all the keys, since outside a transaction each statement takes and frees a file lock. */
