@@ -8,7 +8,7 @@ import { Outbox } from './channels/outbox.js';
 import { type CallOutsideTurn, ChannelRegistry } from './channels/registry.js';
 import { Rooms } from './channels/rooms.js';
 import { expectToolEchoes } from './channels/sent-for-other.js';
-import { Servers } from './channels/servers.js';
+import { type PortFor, Servers } from './channels/servers.js';
 import { SharedServers } from './channels/shared-servers.js';
 import { Speech } from './channels/speech.js';
 import { Typing } from './channels/typing.js';
@@ -156,7 +156,8 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   };
 
   const ports = new Ports({ runtime, agents, registry, echoes, intake, addressing, coalescing });
-  const portFor = (serverId: string) => serverPort({ runtime, agents, rooms, ports, setTools }, serverId);
+  const portFor: PortFor = (serverId, fence) =>
+    serverPort({ runtime, agents, rooms, ports, setTools }, serverId, fence);
   return {
     runtime,
     logger,

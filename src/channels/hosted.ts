@@ -22,7 +22,7 @@ export class Hosted {
   /** Until it has set any or has started, the tools that were listed before stay on offer. */
   tools: readonly Tool[] | undefined;
   readonly #parts: HostedParts;
-  readonly #listeners = new Set<{ event: ServerEvent; listener(fields: never): void }>();
+  readonly #listeners = new Set<{ event: ServerEvent; listener(fields: never): void; stop(): void }>();
   #process: string;
   #state: 'starting' | 'running' | 'ended' = 'starting';
 
@@ -61,7 +61,7 @@ export class Hosted {
       },
       on: (event, listener) => {
         const stop = port.on(event, listener);
-        const entry = { event, listener };
+        const entry = { event, listener, stop };
         this.#listeners.add(entry);
         this.#describe();
         return () => {
@@ -105,6 +105,8 @@ export class Hosted {
     const { listings, registry } = this.#parts;
     const channels = listings.of(this.server.id).get(this.#process)?.channels.keys();
     this.#state = 'ended';
+    // Its next start listens anew.
+    for (const { stop } of this.#listeners) stop();
     registry.disown(this.server.id, [...(channels ?? [])]);
   }
 

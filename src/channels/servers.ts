@@ -4,12 +4,16 @@ import { guarded } from '../core/guarded.js';
 import type { PostOutcome } from '../core/records.js';
 import type { Runtime } from '../core/runtime.js';
 import type { ChannelPort, ChannelServer, OutgoingPost, PublishResult } from '../core/server.js';
+import type { Fence } from '../core/store.js';
 import { abridge } from '../core/text.js';
 import type { Courier } from './courier.js';
 import type { KnownServer } from './stand-in.js';
 
 /** What one hand-over came to. `retryAfterMs` asks for another. */
 export type Attempt = PostOutcome & { retryAfterMs?: number };
+
+/** `fence` is the claim on an exclusive server, without which it can store no state. */
+export type PortFor = (serverId: string, fence?: Fence) => ChannelPort;
 
 /** Calls the host's servers, so that one which throws, hangs or returns rubbish costs only its own call. */
 export class Servers {
@@ -50,7 +54,7 @@ export class Servers {
   /** Called once the store is open. */
   async open(): Promise<void> {}
 
-  async start(portFor: (serverId: string) => ChannelPort): Promise<void> {
+  async start(portFor: PortFor): Promise<void> {
     this.#started = this.own;
     await Promise.all(this.own.map((server) => this.startOne(server, portFor(server.id))));
   }
@@ -91,10 +95,15 @@ export class Servers {
     }
   }
 
-  protected startOne(server: ChannelServer, port: ChannelPort): Promise<void> {
+  /** Resolves with why it failed, if it did. */
+  protected startOne(server: ChannelServer, port: ChannelPort): Promise<unknown> {
     const { clock, limits, lifecycle } = this.runtime;
-    return guarded(clock, limits.serverStartMs, lifecycle.stopped, () => server.start(port)).catch((cause) =>
-      this.report(server, 'start', cause),
+    return guarded(clock, limits.serverStartMs, lifecycle.stopped, () => server.start(port)).then(
+      () => undefined,
+      (cause) => {
+        this.report(server, 'start', cause);
+        return cause;
+      },
     );
   }
 

@@ -1,10 +1,11 @@
 import type { Calls } from '../core/calls.js';
 import { within } from '../core/clock.js';
 import { HeldElsewhere } from '../core/cluster.js';
+import { EarshotError } from '../core/errors.js';
 import type { FrameworkEvents } from '../core/events.js';
 import type { Peers } from '../core/peers.js';
 import type { Runtime } from '../core/runtime.js';
-import { type ChannelPort, type ChannelServer, SERVER_EVENTS, type ServerEvent } from '../core/server.js';
+import { type ChannelServer, SERVER_EVENTS, type ServerEvent } from '../core/server.js';
 import type { Fence } from '../core/store.js';
 import type { Tool } from '../core/tool.js';
 import { Courier } from './courier.js';
@@ -14,7 +15,7 @@ import { Hosted } from './hosted.js';
 import { type Item, Listings } from './listings.js';
 import type { ChannelRegistry } from './registry.js';
 import { Relay } from './relay.js';
-import { Servers } from './servers.js';
+import { type PortFor, Servers } from './servers.js';
 import { type KnownServer, standIns } from './stand-in.js';
 import { type OnSent, standInTools } from './stand-in-tools.js';
 import { Tidier } from './tidier.js';
@@ -46,7 +47,7 @@ export class SharedServers extends Servers {
   readonly #changing = new Map<string, { again: boolean }>();
   /** `tools` is the JSON of the stand-in tools on offer. */
   readonly #known = new Map<string, { standIn: KnownServer; listensTo: ServerEvent[]; tools?: string }>();
-  #portFor: ((serverId: string) => ChannelPort) | undefined;
+  #portFor: PortFor | undefined;
   #serving = false;
 
   constructor(runtime: Runtime, own: readonly ChannelServer[], parts: SharedParts) {
@@ -89,7 +90,7 @@ export class SharedServers extends Servers {
     for (const { id } of this.own) this.#standInFor(id);
   }
 
-  override async start(portFor: (serverId: string) => ChannelPort): Promise<void> {
+  override async start(portFor: PortFor): Promise<void> {
     this.#portFor = portFor;
     await Promise.all(
       this.own.map((server) => (server.exclusive ? this.#claim(server) : this.#host(server))),
@@ -126,12 +127,16 @@ export class SharedServers extends Servers {
 
   async #host(server: ChannelServer): Promise<void> {
     const { peers, registry, offerTools } = this.#parts;
-    const port = this.#portFor?.(server.id);
+    const port = this.#portFor?.(server.id, this.#claims.get(server.id));
     if (!port || this.runtime.lifecycle.stopped.reason) return;
     const hosted = new Hosted(server, port, { cluster: peers.cluster, listings: this.#listings, registry });
     this.#hosted.set(server.id, hosted);
-    await this.startOne(server, hosted.port);
-    if (!hosted.tools && this.#hosted.get(server.id) === hosted) {
+    const cause = await this.startOne(server, hosted.port);
+    const current = this.#hosted.get(server.id) === hosted;
+    // It often starts just as the database comes back. A later beat claims it again.
+    if (current && server.exclusive && cause instanceof EarshotError && cause.code === 'store-failed')
+      this.#drop(hosted);
+    else if (current && !hosted.tools) {
       hosted.tools = server.tools ?? [];
       offerTools(server.id, hosted.tools, describe(server).declared);
     }
@@ -174,18 +179,21 @@ export class SharedServers extends Servers {
   }
 
   #lapsed(): void {
-    const { clock, limits } = this.runtime;
     this.#claims.clear();
-    for (const [id, hosted] of [...this.#hosted]) {
-      if (!hosted.server.exclusive) {
-        hosted.relist();
-        continue;
-      }
-      this.#hosted.delete(id);
-      hosted.end();
-      this.#standInFor(id);
-      void this.#change(hosted.server, () => within(clock, limits.stopMs, this.stopOne(hosted.server)));
+    for (const hosted of [...this.#hosted.values()]) {
+      if (hosted.server.exclusive) this.#drop(hosted);
+      else hosted.relist();
     }
+  }
+
+  /** Stops an exclusive server, which may be started again. */
+  #drop(hosted: Hosted): void {
+    const { clock, limits } = this.runtime;
+    const { server } = hosted;
+    this.#hosted.delete(server.id);
+    hosted.end();
+    this.#standInFor(server.id);
+    void this.#change(server, () => within(clock, limits.stopMs, this.stopOne(server)));
   }
 
   #changed({ serverId, channelId }: Item): void {

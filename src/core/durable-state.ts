@@ -1,6 +1,6 @@
 import { EarshotError } from './errors.js';
 import { FRAMEWORK_SCOPE } from './runtime.js';
-import type { Store } from './store.js';
+import type { Fence, Store } from './store.js';
 
 /** JSON values of one module or server, which survive a restart. A change resolves once it is durable. */
 export interface DurableState {
@@ -9,8 +9,8 @@ export interface DurableState {
   delete(key: string): Promise<void>;
 }
 
-/** `kind` names the owner, such as `module mail`. */
-export function durableState(store: Store, kind: string): DurableState {
+/** `kind` names the owner, such as `module mail`. With a `fence`, it can be changed only while that holds. */
+export function durableState(store: Store, kind: string, fence?: Fence): DurableState {
   const scope = FRAMEWORK_SCOPE;
   return {
     async get<T>(key: string) {
@@ -25,8 +25,8 @@ export function durableState(store: Store, kind: string): DurableState {
           `The ${kind} stored nothing: the value is not JSON. Use delete to remove one.`,
         );
       }
-      await store.commit([{ op: 'put', scope, kind, key: String(key), value: JSON.parse(json) }]);
+      await store.commit([{ op: 'put', scope, kind, key: String(key), value: JSON.parse(json) }], fence);
     },
-    delete: (key) => store.commit([{ op: 'delete', scope, kind, key: String(key) }]),
+    delete: (key) => store.commit([{ op: 'delete', scope, kind, key: String(key) }], fence),
   };
 }

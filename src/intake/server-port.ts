@@ -5,6 +5,7 @@ import { durableState } from '../core/durable-state.js';
 import { EarshotError, failure } from '../core/errors.js';
 import type { Runtime } from '../core/runtime.js';
 import { type ChannelPort, SERVER_EVENTS } from '../core/server.js';
+import type { Fence } from '../core/store.js';
 import type { Tool } from '../core/tool.js';
 import { infer } from './inference.js';
 import type { Ports } from './ports.js';
@@ -22,6 +23,7 @@ interface PortParts {
 export function serverPort(
   { runtime, agents, rooms, ports, setTools }: PortParts,
   serverId: string,
+  fence?: Fence,
 ): ChannelPort {
   const { events, store, clock } = runtime;
   const report = (cause: unknown) =>
@@ -47,7 +49,7 @@ export function serverPort(
       contextTokens,
       model: membrane.model,
     })),
-    state: durableState(store, `server ${serverId}`),
+    state: durableState(store, `server ${serverId}`, fence),
     clock,
   };
 }

@@ -3,12 +3,11 @@ import type { Directory } from '../agent/directory.js';
 import type { SharedState } from '../agent/shared-state.js';
 import { repeatOpenings } from '../channels/openings.js';
 import type { Rooms } from '../channels/rooms.js';
-import type { Servers } from '../channels/servers.js';
+import type { PortFor, Servers } from '../channels/servers.js';
 import { Cancel } from '../core/cancel.js';
 import { after, systemClock } from '../core/clock.js';
 import { EarshotError, failure } from '../core/errors.js';
 import type { Runtime } from '../core/runtime.js';
-import type { ChannelPort } from '../core/server.js';
 import { quoted } from '../core/text.js';
 import type { EventGate } from '../gate/event-gate.js';
 import type { Modules } from '../modules/modules.js';
@@ -22,7 +21,7 @@ interface Supervised {
   servers: Servers;
   rooms: Rooms;
   gate: EventGate | undefined;
-  portFor(serverId: string): ChannelPort;
+  portFor: PortFor;
 }
 
 /** Opens, starts and stops the parts of a framework in the right order. */

@@ -229,6 +229,61 @@ describe('a server that every process has', () => {
     expect([c.a.chat.attempts.length, sent.length]).toEqual([1, 1]);
   });
 
+  test('can store no state once another process has taken it over', async () => {
+    const c = await cluster([], { processes: 0 });
+    const ports = [];
+    const feed = { id: 'feed', exclusive: true, start: (port) => void ports.push(port), publish() {} };
+    await c.join({ servers: [feed] });
+    await c.join({ servers: [feed] });
+    await ports[0].state.set('cursor', 1);
+    await c.a.freeze();
+    await until(() => expect(ports).toHaveLength(2));
+    await ports[1].state.set('cursor', 9);
+    const late = Promise.allSettled([ports[0].state.set('cursor', 2), ports[0].state.delete('cursor')]);
+    c.a.thaw();
+
+    expect((await late).map(({ reason }) => reason?.code)).toEqual(['store-locked', 'store-locked']);
+    expect(await ports[1].state.get('cursor')).toBe(9);
+  });
+
+  test('hears of a turn once after it has been started again', async () => {
+    const c = await cluster(['Hi.'], { processes: 0 });
+    const heard = [];
+    let starts = 0;
+    const start = (port) => {
+      const nth = ++starts;
+      port.on('turn:ended', () => heard.push(nth));
+    };
+    await c.join({ servers: [{ id: 'feed', exclusive: true, start, publish() {} }] });
+    await c.a.expire();
+    await until(() => expect(starts).toBe(2));
+    await c.a.ask('Hello.').then(c.settle);
+
+    expect(heard).toEqual([2]);
+  });
+
+  test.each([
+    ['again if the database failed it', (port) => port.state.get('cursor'), 2],
+    ['only once if it failed by itself', () => Promise.reject(new Error('Bad token.')), 1],
+  ])('is started %s', async (_, connect, starts) => {
+    const c = await cluster([], { processes: 0 });
+    await c.join({ server: { exclusive: true } });
+    const calls = [];
+    const heir = Object.assign(new MockChannelServer('chat', { exclusive: true }), {
+      async start(port) {
+        if (calls.push('start') === 1) c.b.disconnect();
+        await connect(port).finally(c.b.reconnect);
+      },
+      stop: () => void calls.push('stop'),
+    });
+    await c.join({ servers: [heir] });
+    await c.a.stop();
+    await until(() => expect(c.errors().join()).toContain('did not start'));
+    await c.settle();
+
+    expect(calls).toEqual(starts === 2 ? ['start', 'stop', 'start'] : ['start']);
+  });
+
   test('tells the one that takes over which channels are closed', async () => {
     const c = await cluster([], { processes: 0, agent: { enableTools: ['channel_close'] } });
     const told = [];
