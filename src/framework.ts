@@ -144,7 +144,7 @@ export class AgentFramework {
 
   /** Ends a conversation's running turn with the outcome `aborted`. Resolves with whether there was one. */
   async abort(agent: string, conversation: string = MAIN_CONVERSATION): Promise<boolean> {
-    return abortTurn(this.#parts.directory, this.#parts.agents.get(agent), conversation);
+    return abortTurn(this.#parts, this.#parts.agents.get(agent), conversation);
   }
 
   /** Sets a note that every request of a conversation shows, whatever is summarised or goes out of view. */

@@ -48,7 +48,8 @@ type End =
 
 type Message =
   | { id: string; call: string; input: unknown; follows: boolean }
-  | { id: string; cancel: true }
+  /** With `lost`, the caller has not given the call up, but waits for it no more. */
+  | { id: string; cancel: true; lost?: true }
   /** A message whose commit had an unknown outcome is sent again, so steps are numbered. */
   | { id: string; nth: number; step: unknown }
   | { id: string; end: End };
@@ -147,9 +148,11 @@ export class Calls {
       if (cancel?.reason) throw cancel.reason;
       if (this.#state === 'closed') throw new Unanswered(false);
       const id = newId();
-      this.#mail.send(process, { id, call: name, input, follows: progress !== undefined }, () =>
-        finish({ unanswered: { started: true } }),
-      );
+      this.#mail.send(process, { id, call: name, input, follows: progress !== undefined }, () => {
+        // It may have arrived all the same.
+        this.#send(process, { id, cancel: true, lost: true });
+        finish({ unanswered: { started: true } });
+      });
       const unlisten = cancel?.on((reason) => {
         this.#waiting.delete(id);
         this.#send(process, { id, cancel: true });
@@ -175,7 +178,9 @@ export class Calls {
     const waiting = this.#waiting.get(message.id);
     if ('call' in message) void this.#serve(message, from);
     else if ('cancel' in message)
-      this.#serving.get(message.id)?.cancel.cancel(new EarshotError('aborted', 'The caller has given up.'));
+      this.#serving
+        .get(message.id)
+        ?.cancel.cancel(message.lost ? CALLER_LOST : new EarshotError('aborted', 'The caller has given up.'));
     else if ('end' in message) waiting?.finish(message.end);
     else if (waiting?.steps === message.nth) {
       waiting.steps++;

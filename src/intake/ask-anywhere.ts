@@ -35,10 +35,13 @@ export function askAnywhere({ calls, lifecycle }: Runtime, asking: Asking): Ask 
     }),
   );
 
-  return (agent, content, given, watcher) => {
-    let options = given;
+  return async (agent, original, given, watcher) => {
+    // It is sent later, and its caller may have reused the arguments by then.
+    const { payload, options: checked } = asking.read(agent, original, given);
+    const content = typeof original === 'string' ? original : payload.content;
+    let options = { ...checked, context: payload.context };
     const forward = async (holder: string) => {
-      options = { ...options, id: options?.id ?? newId() };
+      options = { ...options, id: options.id ?? newId() };
       const { signal, ...rest } = options;
       signal?.throwIfAborted();
       const cancel = new Cancel();

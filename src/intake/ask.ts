@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Agent } from '../agent/agent.js';
 import type { Agents } from '../agent/agents.js';
 import type { Answer, Caller, Progress } from '../agent/asks.js';
 import { brakeOn } from '../agent/brakes.js';
@@ -70,6 +71,21 @@ export class Asking {
     this.#calling = calling;
   }
 
+  /** Checks an `ask`, and copies it out of its caller's hands. */
+  read(
+    agentName: string,
+    content: string | Block[],
+    given?: AskOptions,
+  ): { agent: Agent; payload: Payload; options: AskOptions } {
+    const agent = this.#agents.get(agentName);
+    const { context, ...options }: AskOptions = given
+      ? validate(askOptions, given, 'invalid-input', `${REFUSED}: an option of ask is wrong`)
+      : {};
+    const payload = readPayload(content, context, [agent]);
+    if (isEmpty(payload.content)) throw invalid('the content is empty');
+    return { agent, payload, options };
+  }
+
   async ask(
     agentName: string,
     content: string | Block[],
@@ -77,12 +93,7 @@ export class Asking {
     watcher?: Watcher,
   ): Promise<Answer> {
     const call = this.#calling.current;
-    const agent = this.#agents.get(agentName);
-    const { context, ...options }: AskOptions = given
-      ? validate(askOptions, given, 'invalid-input', `${REFUSED}: an option of ask is wrong`)
-      : {};
-    let payload = readPayload(content, context, [agent]);
-    if (isEmpty(payload.content)) throw invalid('the content is empty');
+    let { agent, payload, options } = this.read(agentName, content, given);
     this.#runtime.lifecycle.assertRunning();
     // Whether the agent is paused or asleep is decided from memory.
     if (this.#runtime.peers) await this.#runtime.peers.catchUp();

@@ -4,10 +4,19 @@ import { MAIN_CONVERSATION } from '../agent/names.js';
 import { abortedByHost } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import { noteAnswer, noteSuccess } from '../wake/failures.js';
+import type { OperatorParts } from './between.js';
 
 /** Ends a conversation's running turn. Returns whether there was one. */
-export async function abortTurn(directory: Directory, agent: Agent, key: string): Promise<boolean> {
-  if (!directory.mayRunElsewhere && !directory.peek(agent, key)?.turn.value) return false;
+export async function abortTurn(
+  { runtime, directory }: OperatorParts,
+  agent: Agent,
+  key: string,
+): Promise<boolean> {
+  if (!directory.peek(agent, key)?.turn.value) {
+    if (!directory.mayRunElsewhere) return false;
+    // A process that runs nothing would keep the conversation from those that do.
+    runtime.lifecycle.assertRunning();
+  }
   return directory.change(agent, key, ({ turn, running }) => {
     if (!turn.value) return false;
     turn.update({ aborted: true });

@@ -26,6 +26,9 @@ const signalOf = (value: unknown): AbortSignal | undefined => {
   return signal instanceof AbortSignal ? signal : undefined;
 };
 
+/** Options are read only after a wait, and their caller may have reused the object by then. */
+const snapshot = (value: unknown): unknown => (value?.constructor === Object ? { ...value } : value);
+
 /**
  * Among several processes, makes these methods of `target` run wherever their conversation is held. Each takes and
  * returns JSON, but for a `signal` among its options, and changes nothing before it has its conversation.
@@ -66,12 +69,14 @@ export function forward<Target extends object>(
       await peers.catchUp().catch(() => {});
       return result;
     };
-    const anywhere: Method = (...input) =>
-      calls.atHolder(
+    const anywhere: Method = (...given) => {
+      const input = given.map(snapshot);
+      return calls.atHolder(
         () => here(input),
         (holder) => send(holder, input),
         !once.includes(name),
       );
+    };
     Reflect.set(target, name, anywhere);
   }
 }

@@ -33,6 +33,40 @@ describe('an ask in a process that does not hold its conversation', () => {
     expect([answers, c.requests.length]).toEqual([Array(4).fill({ text: 'Once.' }), 1]);
   });
 
+  test('is what it was when it was made, though its caller goes on to reuse the arguments', async () => {
+    const c = await held(['Noted.']);
+    const options = { conversation: 'ada' };
+    await c.a.framework.unpin('helper', 'nothing', 'ada');
+    const content = [{ type: 'text', text: 'My secret.' }];
+    const asked = c.b.ask(content, options);
+    options.conversation = 'bob';
+    content[0].text = 'Something else.';
+    await asked;
+
+    expect(c.events('turn:started').at(-1)).toMatchObject({ conversation: 'ada', process: 'a' });
+    expect(c.requests.at(-1).text).toContain('My secret.');
+  });
+
+  test('leaves no caller behind at the holder if it was sent but not confirmed', async () => {
+    const c = await held([call('work')]);
+    const sent = c.b.hold('after', 'apply', 'Go.');
+    const first = c.b.ask('Go.', { id: 'q' });
+    await c.work.reached;
+    c.b.disconnect();
+    sent.release();
+    await expect(first).rejects.toMatchObject({ code: 'store-failed' });
+    c.b.reconnect();
+    const controller = new AbortController();
+    const second = c.b.ask('Go.', { id: 'q', signal: controller.signal });
+    await c.settle();
+    expect([c.outcomes(), c.runs]).toEqual([['spoke'], ['a']]);
+    controller.abort(new Error('Enough.'));
+
+    await expect(second).rejects.toThrow('Enough.');
+    await c.settle();
+    expect(c.outcomes()).toEqual(['spoke', 'aborted']);
+  });
+
   test('steers the running turn', async () => {
     const c = await held([call('work'), 'Both.']);
     const first = c.a.ask('Go.');

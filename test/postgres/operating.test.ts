@@ -1,6 +1,7 @@
-import { EventGate, tool } from 'earshot';
+import { AgentFramework, EventGate, tool } from 'earshot';
+import { postgresStore } from 'earshot/postgres';
 import { Latch, MockMembrane } from 'earshot/testing';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { call, skip } from '../harness.js';
 import { cluster, NO_BEAT, until } from './cluster.js';
 
@@ -54,6 +55,31 @@ describe("an operator's call in a process that does not hold the conversation", 
       content: [{ text: 'worked' }],
     });
     expect(c.runs).toEqual(['a', 'a']);
+  });
+
+  test('acts where it was told to, though its caller goes on to reuse the options', async () => {
+    const where = tool({ name: 'where', description: 'Says where.', run: (_, ctx) => ctx.conversation });
+    const c = await cluster([], { tools: [where] });
+    await c.a.framework.unpin('helper', 'nothing', 'ada');
+    const options = { conversation: 'ada' };
+    const called = c.b.framework.executeToolCall('helper', 'where', {}, options);
+    options.conversation = 'bob';
+
+    expect((await called).content).toEqual([{ type: 'text', text: 'ada' }]);
+  });
+
+  test('takes no conversation by an abort before it has started, since it could not run it', async () => {
+    const c = await cluster(['Hi.'], { processes: 1 });
+    const idle = await AgentFramework.create({
+      agents: [{ name: 'helper', systemPrompt: 'You help.' }],
+      membrane: c.membrane,
+      store: postgresStore(c.pool, { schema: c.schema }),
+    });
+    onTestFinished(() => idle.stop());
+    const refusal = await idle.abort('helper').catch(({ code }) => code);
+    await c.a.say('general', 'Hello.').then(c.settle);
+
+    expect([c.posts(), refusal]).toEqual([['general: Hi.'], 'not-running']);
   });
 
   test('does not call a tool again if the holder is lost during it', async () => {
