@@ -4,6 +4,7 @@ export default defineConfig({
   entry: {
     cli: 'src/host/main.ts',
     index: 'src/index.ts',
+    inspector: 'src/host/inspector/index.ts',
     testing: 'src/testing/index.ts',
     mcpl: 'src/servers/mcpl/index.ts',
     irc: 'src/servers/irc/index.ts',
