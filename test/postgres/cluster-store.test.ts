@@ -201,6 +201,21 @@ describe('claims', () => {
 });
 
 describe('letters', () => {
+  it('are read a few at a time when they are large, and all come in order', async () => {
+    const [a, b] = await pair(NO_BEAT, NO_BEAT);
+    const large = range(4).map((n) => `${n}`.repeat(5_000_000));
+    const query = vi.spyOn(pg.Client.prototype, 'query');
+    onTestFinished(() => query.mockRestore());
+    await a.commit(large.map((body) => tell('others', body)));
+    await b.cluster.receive();
+
+    expect(b.heard.letters.map(([first]) => first)).toEqual(['0', '1', '2', '3']);
+    const answers = await Promise.all(query.mock.results.map(({ value }) => value));
+    expect(Math.max(...answers.map((answer) => JSON.stringify(answer?.rows ?? []).length))).toBeLessThan(
+      11_000_000,
+    );
+  });
+
   it('reach the others, one process or the holder, and only if the commit is stored', async () => {
     const [a, b] = await pair(NO_BEAT, NO_BEAT);
     await a.claim('mine');

@@ -6,7 +6,9 @@ import { Connection, type Tuple, within } from './connection.js';
 import { callOf } from './database.js';
 import type { Settings } from './options.js';
 
+/** One read must end well within a lease, however much waits. */
 const LETTERS_AT_ONCE = 500;
+const BYTES_AT_ONCE = 8 * 1024 * 1024;
 
 /** This process's lease and letters, on a connection of their own, where one exchange runs at a time. */
 export class Lease {
@@ -110,17 +112,26 @@ export class Lease {
   /** Hands over the letters that wait. Returns whether the lease holds. */
   async #read(ms: number): Promise<boolean> {
     type Found = [id: null, process: string, json: null] | [id: string, from: string, json: string];
-    const rows = await this.#call<Found>(ms, 'receive', this.self, this.#heard, LETTERS_AT_ONCE);
+    const rows = await this.#call<Found>(
+      ms,
+      'receive',
+      this.self,
+      this.#heard,
+      LETTERS_AT_ONCE,
+      BYTES_AT_ONCE,
+    );
     if (!this.#isOpen) throw notOpen();
     const live = rows.filter(([id]) => id === null).map(([, name]) => name);
     if (!live.includes(this.self)) return false;
     this.others = live.filter((name) => name !== this.self);
+    let bytes = 0;
     for (const [id, from, letter] of rows) {
       if (id === null) continue;
+      bytes += Buffer.byteLength(letter);
       this.#heard.push(id);
       this.#listener.letter(JSON.parse(letter), from);
     }
-    if (rows.length - live.length < LETTERS_AT_ONCE) return true;
+    if (rows.length - live.length < LETTERS_AT_ONCE && bytes < BYTES_AT_ONCE) return true;
     // A flood of letters must not keep the lease from being renewed.
     await this.#call(ms, 'renew', this.self, this.#settings.leaseMs, this.#heard);
     this.#heard = [];

@@ -53,13 +53,15 @@ export const LEASES = [
     END`,
   ),
 
-  // A row for each live process, which has no id, and then the letters.
+  // A row for each live process, which has no id, and then the letters, up to the one that reaches _bytes.
   routine(
-    'receive(_self text, _heard bigint[], _limit bigint) RETURNS TABLE (_id text, _from text, _json text)',
+    'receive(_self text, _heard bigint[], _limit bigint, _bytes bigint) RETURNS TABLE (_id text, _from text, _json text)',
     `BEGIN
       RETURN QUERY SELECT NULL, name, NULL FROM processes WHERE expires > clock_timestamp() ORDER BY name;
-      RETURN QUERY SELECT id::text, sender, json FROM letters
-        WHERE recipient = _self AND id NOT IN (SELECT unnest(_heard)) ORDER BY letters.id LIMIT _limit;
+      RETURN QUERY SELECT id::text, sender, json FROM (
+        SELECT *, sum(octet_length(json)) OVER (ORDER BY id) - octet_length(json) AS ahead FROM letters
+        WHERE recipient = _self AND id NOT IN (SELECT unnest(_heard)) ORDER BY id LIMIT _limit
+      ) AS waiting WHERE ahead < _bytes ORDER BY waiting.id;
     END`,
   ),
 
