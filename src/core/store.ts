@@ -29,6 +29,11 @@ export interface Store {
   lookup(scope: string, kind: string, keys: readonly string[]): Promise<unknown[]>;
   /** The scopes with an entry due at or before `now`, longest due first, and the first later `dueAt`. */
   due(now: number): Promise<{ scopes: string[]; next?: number }>;
+  /**
+   * A page of the scopes that are conversations, of one agent or of all, sorted by name as the store compares text.
+   * Those of one agent lie together. An import that is still being staged is not among them.
+   */
+  conversations(agent: string | undefined, query: ConversationsQuery): Promise<string[]>;
 
   unread(scope: string, query: UnreadQuery): Promise<Unread>;
   /** The status of each write, or `undefined` for one that is gone. */
@@ -83,6 +88,15 @@ export interface Entry {
   key: string;
   value: unknown;
 }
+
+export interface ConversationsQuery {
+  /** The scope that the page before ended with. */
+  after?: string | undefined;
+  limit: number;
+}
+
+/** Follows the agent's name in the scope where an import is built. */
+export const STAGING = '/~import ';
 
 /** Each list ends with the write that brings its total `weight` to the bound. A bound of 0 reads none. */
 export interface UnreadQuery {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type BranchRecord, PARKED_KIND, SUMMARY_KIND } from '../agent/branches.js';
 import type { Conversation } from '../agent/conversation.js';
-import { parseScope, RESERVED_PREFIX, scopeOf } from '../agent/names.js';
+import { parseScope } from '../agent/names.js';
 import {
   BRANCH_KIND,
   COUNTERS_KIND,
@@ -14,7 +14,7 @@ import { newWrite } from '../agent/writes.js';
 import { nextTick } from '../core/clock.js';
 import { EarshotError } from '../core/errors.js';
 import { saidKind } from '../core/records.js';
-import type { Change, Store } from '../core/store.js';
+import { type Change, STAGING, type Store } from '../core/store.js';
 import { quoted } from '../core/text.js';
 import { describeIssues } from '../core/validate.js';
 import { type ArchiveLine, archiveLine, FORMAT } from './archive.js';
@@ -25,7 +25,7 @@ const BATCH = { lines: 1000, weight: 4_000_000 };
 /** Where an import is built, unseen, until it takes its conversation's place in one step. */
 export function stagingOf(scope: string): string {
   const { agent, conversation } = parseScope(scope);
-  return scopeOf(agent, `${RESERVED_PREFIX}import ${conversation}`);
+  return agent + STAGING + conversation;
 }
 
 export async function assertEmpty(conversation: Conversation): Promise<void> {

@@ -3,6 +3,7 @@ import { EarshotError } from '../core/errors.js';
 import type { Fate, Row, Write } from '../core/records.js';
 import type {
   Change,
+  ConversationsQuery,
   Entry,
   Fence,
   FoundWrite,
@@ -17,6 +18,7 @@ import type {
 } from '../core/store.js';
 import { erasedRow } from './erased.js';
 import { Fences } from './fences.js';
+import { boundsOf, isConversation, makesScope } from './listing.js';
 import { MemoryIndex } from './memory-index.js';
 import { countWhile, pageOf } from './paging.js';
 import { duplicateWrite, notEmpty, notNext, notOpen, notUnread } from './refusals.js';
@@ -85,6 +87,8 @@ class MemoryStore implements Store {
   readonly #fences = new Fences();
   /** What takes back each step of the commit in progress. */
   #undo: (() => void)[] = [];
+  /** The JSON of the conversations' names, sorted. It is made again after a scope has come or gone. */
+  #listed: string[] | undefined;
   #lastSeq = 0;
   #lastOrder = 0;
   #isOpen = false;
@@ -152,6 +156,18 @@ class MemoryStore implements Store {
     due.sort(([a, aDue], [b, bDue]) => aDue - bDue || a.order - b.order);
     const scopes = [...new Set(due.map(([entry]) => entry.scope.name))];
     return next === undefined ? { scopes } : { scopes, next };
+  }
+
+  async conversations(agent: string | undefined, query: ConversationsQuery): Promise<string[]> {
+    this.#checkOpen();
+    this.#listed ??= [...this.#scopes.keys()]
+      .filter(isConversation)
+      .map((name) => JSON.stringify(name))
+      .sort();
+    const { after, above, below } = boundsOf(agent, query);
+    const start = countWhile(this.#listed, (name) => name <= after || name <= above);
+    const page = this.#listed.slice(start, start + query.limit);
+    return page.filter((name) => name < below).map((name) => JSON.parse(name));
   }
 
   async unread(scope: string, query: UnreadQuery): Promise<Unread> {
@@ -232,10 +248,15 @@ class MemoryStore implements Store {
   }
 
   #make(name: string): Scope {
-    return this.#scopes.getOrInsertComputed(name, () => new Scope(name));
+    return this.#scopes.getOrInsertComputed(name, () => {
+      this.#listed = undefined;
+      this.#undo.push(() => this.#scopes.delete(name));
+      return new Scope(name);
+    });
   }
 
   #apply(change: Change): void {
+    if (!this.#scopes.has(change.scope) && !makesScope(change)) return;
     const scope = this.#make(change.scope);
     switch (change.op) {
       case 'accept':
@@ -327,6 +348,7 @@ class MemoryStore implements Store {
     const timed = [...this.#timed].filter(([entry]) => entry.scope === scope);
     for (const [entry] of timed) this.#timed.delete(entry);
     this.#scopes.delete(scope.name);
+    this.#listed = undefined;
     this.#undo.push(() => {
       this.#scopes.set(scope.name, scope);
       for (const [entry, dueAt] of timed) this.#timed.set(entry, dueAt);

@@ -183,6 +183,47 @@ describe.each(Object.entries(stores))('the %s store', (_, create) => {
     });
   });
 
+  describe('the list of conversations', () => {
+    const having = (...scopes) => storeWith(...scopes.map((scope) => put('x', 1, { scope })));
+    const all = { limit: 100 };
+
+    it('has those of one agent or of all, sorted, and no other scope', async () => {
+      const others = ['', 'a', 'server chat', 'a/~import x'];
+      const store = await having('b/1', 'a/~main', 'ab/1', 'a/x/~import y', 'a b/1', 'a0/1', ...others);
+      const own = ['a/x/~import y', 'a/~main'];
+      expect(await store.conversations('a', all)).toEqual(own);
+      expect(await store.conversations(undefined, all)).toEqual(['a b/1', ...own, 'a0/1', 'ab/1', 'b/1']);
+      expect(await store.conversations('b', { after: 'a/gone', limit: 1 })).toEqual(['b/1']);
+      expect(await store.conversations('nobody', all)).toEqual([]);
+    });
+
+    it('gives each once, page by page, whatever its name', async () => {
+      const long = 'x'.repeat(5000);
+      const scopes = [...AWKWARD, `${long}1`, `${long}2`, `${long}3`, '😀'].map((key) => `"é/${key}`);
+      const store = await having(...scopes, 'z/1');
+      const seen = [];
+      for (let page = ['']; page.length > 0; seen.push(...page)) {
+        page = await store.conversations('"é', { after: seen.at(-1), limit: 2 });
+        expect(page.length).toBeLessThan(3);
+      }
+      expect(seen.sort()).toEqual(scopes.sort());
+    });
+
+    it('follows a clear and a move, and takes no notice of what stored nothing', async () => {
+      const store = await having('a/1', 'a/2', 'a/~import 3');
+      expect(await store.conversations('a', all)).toEqual(['a/1', 'a/2']);
+      await store.claim('a/claimed');
+      await store.commit([put('x', 1, { scope: 'a/failed' }), append(0)]).catch(() => {});
+      await store.commit([{ op: 'clear', scope: 'a/1' }]);
+      expect(await store.conversations('a', all)).toEqual(['a/2']);
+      await store.commit([
+        { op: 'move', scope: 'a/3', from: 'a/~import 3' },
+        { ...remove('x'), scope: 'a/4' },
+      ]);
+      expect(await store.conversations('a', all)).toEqual(['a/2', 'a/3']);
+    });
+  });
+
   describe('entries', () => {
     it('come in the order in which their keys were first put', async () => {
       const store = await storeWith(put('c', 1), put('b', 2), put('a', 3), put('z', 0, { kind: 'other' }));

@@ -1,5 +1,7 @@
 import { termsOf } from '../../core/search.js';
 
+export { STAGING } from '../../core/store.js';
+
 export const json = (value: unknown): string => JSON.stringify(value);
 
 /** A bound as a `bigint`, which has no infinity. */

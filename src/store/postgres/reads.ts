@@ -1,5 +1,6 @@
 import type { Row } from '../../core/records.js';
 import type {
+  ConversationsQuery,
   Entry,
   FoundWrite,
   Hit,
@@ -11,6 +12,7 @@ import type {
   WritesQuery,
 } from '../../core/store.js';
 import { erasedRow } from '../erased.js';
+import { boundsOf } from '../listing.js';
 import type { Database } from './database.js';
 import { json, terms, whole } from './encoding.js';
 
@@ -47,6 +49,12 @@ export abstract class Reads {
       JSON.parse(scope),
     );
     return next ? { scopes, next: Number(next) } : { scopes };
+  }
+
+  async conversations(agent: string | undefined, query: ConversationsQuery): Promise<string[]> {
+    const { after, above, below } = boundsOf(agent, query);
+    const rows = await this.database.call<[string]>('conversations', after, above, below, whole(query.limit));
+    return rows.map(([name]) => JSON.parse(name));
   }
 
   /** If a write goes before it is reserved, the inbox is read again. */

@@ -6,6 +6,7 @@ import { EarshotError } from '../../core/errors.js';
 import type { Row } from '../../core/records.js';
 import type {
   Change,
+  ConversationsQuery,
   Entry,
   Fence,
   FoundWrite,
@@ -172,6 +173,10 @@ class SqliteStore implements Store {
 
   async due(now: number): Promise<{ scopes: string[]; next?: number }> {
     return this.#use(({ tables }) => tables.due(now));
+  }
+
+  async conversations(agent: string | undefined, query: ConversationsQuery): Promise<string[]> {
+    return this.#use(({ tables }) => tables.conversations(agent, query));
   }
 
   async unread(scope: string, query: UnreadQuery): Promise<Unread> {

@@ -1,4 +1,6 @@
 import type { Database } from 'better-sqlite3';
+import { type ConversationsQuery, STAGING } from '../../core/store.js';
+import { boundsOf } from '../listing.js';
 import { type Json, preparing, rowsOf } from './statements.js';
 
 /** The id of a scope that has never had anything. No table has it. */
@@ -11,6 +13,10 @@ function prepare(db: Database) {
   const some = `LIMIT ${SWEPT_AT_ONCE}`;
   return {
     id: column<[name: Json], number>('SELECT id FROM scopes WHERE name = ?'),
+    conversations: column<[ReturnType<typeof boundsOf> & { limit: number }], Json>(`
+      SELECT name FROM scopes WHERE name > max(:after, :above) AND name < :below
+        AND instr(name, '/') > 0 AND instr(name, '/') <> instr(name, '${STAGING}')
+      ORDER BY name LIMIT :limit`),
     add: change<[name: Json]>('INSERT INTO scopes (name) VALUES (?)'),
     setName: change<[name: Json | null, id: number]>('UPDATE scopes SET name = ? WHERE id = ?'),
     untime: change<[id: number]>('UPDATE entries SET due = NULL WHERE scope = ? AND due IS NOT NULL'),
@@ -59,6 +65,11 @@ export class Scopes {
     if (this.#known.size >= REMEMBERED) this.forget();
     this.#known.set(name, id);
     return id;
+  }
+
+  conversations(agent: string | undefined, query: ConversationsQuery): string[] {
+    const names = this.#sql.conversations.all({ ...boundsOf(agent, query), limit: query.limit });
+    return names.map((name) => JSON.parse(name));
   }
 
   make(name: string): number {

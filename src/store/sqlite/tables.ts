@@ -2,6 +2,7 @@ import type { Database } from 'better-sqlite3';
 import type { Row, Write } from '../../core/records.js';
 import type {
   Change,
+  ConversationsQuery,
   Entry,
   FoundWrite,
   Hit,
@@ -13,6 +14,7 @@ import type {
   WritesQuery,
 } from '../../core/store.js';
 import { erasedRow } from '../erased.js';
+import { makesScope } from '../listing.js';
 import { duplicateWrite, notEmpty, notNext, notUnread } from '../refusals.js';
 import { takeNewest, takeWeight } from '../weight.js';
 import { Entries } from './entries.js';
@@ -61,6 +63,10 @@ export class Tables {
 
   due(now: number): { scopes: string[]; next?: number } {
     return this.#entries.due(now);
+  }
+
+  conversations(agent: string | undefined, query: ConversationsQuery): string[] {
+    return this.#scopes.conversations(agent, query);
   }
 
   unread(name: string, query: UnreadQuery): Unread {
@@ -140,7 +146,7 @@ export class Tables {
 
   #apply(change: Change): void {
     const sql = this.#sql;
-    const scope = this.#scopes.make(change.scope);
+    const scope = makesScope(change) ? this.#scopes.make(change.scope) : this.#scopes.idOf(change.scope);
     switch (change.op) {
       case 'accept': {
         const { id, lane, backlog, messageId } = change.write;

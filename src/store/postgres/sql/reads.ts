@@ -1,4 +1,5 @@
 import { routine } from './routine.js';
+import { IS_CONVERSATION, sortable } from './tables.js';
 
 /** A stable function sees one snapshot throughout. */
 const read = (head: string, body: string, variables = '') =>
@@ -37,6 +38,16 @@ export const READS = [
       RETURN NEXT (SELECT due FROM entries WHERE due >= '-infinity' AND due > _now ORDER BY due LIMIT 1);
       RETURN QUERY SELECT (SELECT name FROM scopes WHERE scopes.data = entries.data) FROM entries
         WHERE due >= '-infinity' AND due <= _now ORDER BY due, id;
+    END`,
+  ),
+
+  routine(
+    'conversations(_after text, _above text, _below text, _limit bigint) RETURNS SETOF text STABLE',
+    `DECLARE _past text := greatest(_after COLLATE "C", _above);
+    BEGIN
+      RETURN QUERY SELECT name FROM scopes WHERE ${IS_CONVERSATION}
+        AND (${sortable('name')}, key) > (${sortable('_past')}, digest(_past)) AND ${sortable('name')} < _below
+        ORDER BY ${sortable('name')}, key LIMIT _limit;
     END`,
   ),
 

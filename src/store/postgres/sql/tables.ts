@@ -1,4 +1,10 @@
+import { STAGING } from '../encoding.js';
 import { helper, REFUSED } from './routine.js';
+
+/** As much of a name as fits an index, which is more than any agent's part of it. The digest settles a tie. */
+export const sortable = (name: string) => `left(${name}, 610) COLLATE "C"`;
+
+export const IS_CONVERSATION = `agent IS NOT NULL AND data IS NOT NULL AND strpos(name, '/') <> strpos(name, '${STAGING}')`;
 
 /**
  * Names and values are JSON in `text`, where NUL and lone surrogates stay escaped. A name can be longer than an index
@@ -27,6 +33,7 @@ CREATE TABLE scopes (
 ) WITH (fillfactor = 70);
 CREATE INDEX held ON scopes (holder, ticket) WHERE holder IS NOT NULL;
 CREATE INDEX waiting ON scopes (agent, due, arrival) WHERE holder IS NULL AND due IS NOT NULL AND agent IS NOT NULL;
+CREATE INDEX listed ON scopes (${sortable('name')}, key) WHERE ${IS_CONVERSATION};
 
 -- What waits to be swept away.
 CREATE TABLE cleared (data bigint PRIMARY KEY);
@@ -71,6 +78,7 @@ ALTER TABLE entries SET (autovacuum_vacuum_scale_factor = 0.02);
 -- The planner's samples would keep copies of what is erased.
 ALTER TABLE letters ALTER json SET STATISTICS 0;
 ALTER TABLE scopes ALTER name SET STATISTICS 0;
+ALTER INDEX listed ALTER 1 SET STATISTICS 0;
 ALTER TABLE writes ALTER json SET STATISTICS 0, ALTER terms SET STATISTICS 0;
 ALTER TABLE timeline ALTER json SET STATISTICS 0;
 ALTER TABLE entries ALTER name SET STATISTICS 0, ALTER json SET STATISTICS 0;
