@@ -1,11 +1,9 @@
 // `npm start`: a chat with the model that the environment names, or else a scripted demonstration.
-import { chat } from './chat.js';
-import { demonstrate } from './demonstration.js';
-import { modelFrom } from './model.js';
+import { demonstrate } from './demonstration.ts';
+import { modelFrom } from './model.ts';
 
 try {
-  const model = modelFrom(process.env);
-  await (model ? chat(model) : demonstrate());
+  await (modelFrom(process.env) ? import('./chat.ts') : demonstrate());
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);
   process.exitCode = 1;

@@ -58,9 +58,10 @@ export const SELF_WAKE_REASON = 'your self-wake timer';
 
 /** Decides which writes earn a wake, and keeps the self-wake timer. */
 export class EventGate {
+  /** The framework's clock, on which a verdict's `notBefore` is an instant. */
+  protected readonly clock: Clock;
   readonly #hooks: GateHooks;
   readonly #config: GateConfig;
-  readonly #clock: Clock;
   readonly #behaviors: Behaviors;
   readonly #own: OwnPolicies;
   readonly #file: PolicyFile | undefined;
@@ -74,7 +75,7 @@ export class EventGate {
     } = hooks;
     this.#hooks = hooks;
     this.#config = validate(gateConfig, config, 'invalid-option', 'The gate was not created');
-    this.#clock = clock;
+    this.clock = clock;
     this.#behaviors = new Behaviors(memory);
     this.#own = new OwnPolicies(memory, this.#config.agentPolicies);
     this.#file = config.file === undefined ? undefined : new PolicyFile(config.file, memory, report);
@@ -92,7 +93,7 @@ export class EventGate {
     const file = this.#file?.current;
     const decide = (owner: string, policies: readonly Policy[] = []) => {
       const policy = policies.find((each) => matches(each, candidate));
-      return policy && this.#behaviors.verdict(policy, owner, event, this.#clock.now());
+      return policy && this.#behaviors.verdict(policy, owner, event, this.clock.now());
     };
     // Only the host may have an agent woken by its own messages, since that can go on for ever.
     const ownApply =
@@ -138,7 +139,7 @@ export class EventGate {
     }
     const armed = clampSelfWake(seconds);
     const { reason, ...where } = options;
-    const now = this.#clock.now();
+    const now = this.clock.now();
     const why = reason ? ` Your reason: ${quoted(reason, 1000)}` : '';
     const notice = `[self-wake] At ${timestamp(now)} you asked to be woken in ${plural(armed, 'second')}.${why}`;
     const wake = { ...where, dueAt: now + armed * 1000, notice };
@@ -156,7 +157,7 @@ export class EventGate {
   #keepInMemory(agentName: string, { dueAt, notice, ...placement }: SelfWake): void {
     const key = JSON.stringify([agentName, placement.conversation]);
     this.#timers.get(key)?.();
-    const cancel = after(this.#clock, dueAt - this.#clock.now(), () => {
+    const cancel = after(this.clock, dueAt - this.clock.now(), () => {
       this.#timers.delete(key);
       this.#hooks.addMessage(agentName, notice, placement);
       this.#hooks.requestInference(agentName, SELF_WAKE_REASON, placement);

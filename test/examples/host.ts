@@ -18,7 +18,17 @@ export function node(args, cwd, env = {}) {
       output[name] += text;
     });
   }
-  return { child, exited: once(child, 'close').then(([code]) => ({ code, ...output })) };
+  const exited = once(child, 'close').then(([code]) => ({ code, ...output }));
+
+  /** The match of `pattern` in its output, once there is one. */
+  async function printed(pattern) {
+    while (!pattern.test(output.stdout)) {
+      const ended = await Promise.race([once(child.stdout, 'data').then(() => undefined), exited]);
+      if (ended) throw new Error(`It exited without printing ${pattern}:\n${ended.stdout}${ended.stderr}`);
+    }
+    return pattern.exec(output.stdout);
+  }
+  return { child, exited, printed };
 }
 
 /**
@@ -39,7 +49,7 @@ export async function createHost() {
 
   await cp(join(root, 'package.json'), join(installed, 'package.json'));
   const { dependencies } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
-  for (const name of [...Object.keys(dependencies), '@ai-sdk', '@types', 'tsx']) {
+  for (const name of [...Object.keys(dependencies), '@ai-sdk', '@types', 'vitest']) {
     const link = join(folder, 'node_modules', name);
     await mkdir(dirname(link), { recursive: true });
     await symlink(join(root, 'node_modules', name), link, 'junction');
