@@ -26,6 +26,7 @@ export default defineConfig({
       { find: /^earshot$/, replacement: source('index.ts') },
       { find: /^earshot\/testing$/, replacement: source('testing/index.ts') },
       { find: /^earshot\/inspector$/, replacement: source('host/inspector/index.ts') },
+      { find: /^earshot\/config$/, replacement: source('host/config.ts') },
       { find: /^earshot\/postgres$/, replacement: source('store/postgres/index.ts') },
       { find: /^earshot\/(\w+)$/, replacement: source('servers/$1/index.ts') },
     ],

@@ -1,8 +1,17 @@
+import { createRequire } from 'node:module';
 import { messageOf } from '../core/errors.js';
+import { chat } from './chat.js';
 import { type Command, type Surroundings, UsageError } from './command.js';
+import { init } from './init.js';
 import { move } from './move.js';
+import { run } from './run.js';
 
-const COMMANDS = new Map<string, Command>([['move', move]]);
+const COMMANDS = new Map<string, Command>([
+  ['init', init],
+  ['run', run],
+  ['chat', chat],
+  ['move', move],
+]);
 
 const EXIT = { done: 0, failed: 1, usage: 2, stopped: 130 };
 
@@ -11,7 +20,7 @@ const HELP = `Usage: earshot <command> [options]
 Commands:
 ${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(10)}${summary}`).join('\n')}
 
-Run "earshot <command> --help" for its options.
+Run "earshot <command> --help" for its options, and "earshot --version" for the version.
 Exit codes: 0 done, 1 refused or failed, 2 a wrong command line, 130 stopped.`;
 
 const asksForHelp = (arg: string | undefined) => arg === '--help' || arg === '-h';
@@ -26,6 +35,10 @@ export async function runCli([name, ...args]: string[], surroundings: Surroundin
   const command = COMMANDS.get(name ?? '');
   if (asksForHelp(name) || (command && args.some(asksForHelp))) {
     print(command?.help ?? HELP);
+    return EXIT.done;
+  }
+  if ((command ? args : [name]).includes('--version')) {
+    print(createRequire(import.meta.url)('earshot/package.json').version);
     return EXIT.done;
   }
   if (!command) {

@@ -3,6 +3,9 @@ export interface Surroundings {
   env: Readonly<Record<string, string | undefined>>;
   /** Aborts when the user asks the command to stop. */
   signal: AbortSignal;
+  stdin: NodeJS.ReadStream;
+  /** For output that is not whole lines. */
+  stdout: NodeJS.WriteStream;
   /** The result, on stdout. */
   print(text: string): void;
   /** Progress and errors, on stderr. */

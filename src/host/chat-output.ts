@@ -1,0 +1,64 @@
+import { messageOf } from '../core/errors.js';
+import type { AgentFramework } from '../framework.js';
+import type { StreamEvent } from '../intake/stream.js';
+import type { Surroundings } from './command.js';
+
+/** A terminal would obey these and not show them. */
+const shown = (text: string) => text.replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, '');
+
+/** Shows a chat: the answers on stdout, and all else as notes on stderr. */
+export class ChatOutput {
+  readonly forPerson: boolean;
+  readonly #surroundings: Surroundings;
+  readonly #speaker: string;
+  readonly #json: boolean;
+  #midLine = false;
+
+  constructor(surroundings: Surroundings, agent: string, json = false) {
+    this.#surroundings = surroundings;
+    this.#json = json;
+    this.forPerson = !json && surroundings.stdout.isTTY;
+    this.#speaker = this.forPerson ? `${agent}> ` : '';
+  }
+
+  /** Notes what happens outside the answers. */
+  follow(framework: AgentFramework): void {
+    framework.on('speech', ({ agent, text }) => this.note(`${agent} says, unasked: ${text}`));
+    framework.on('draft:held', ({ detail }) => this.note(`Text was held as a draft: ${detail}`));
+    framework.on('approval:requested', ({ tool }) => this.note(`A call of ${tool} waits for approval.`));
+    framework.on('request:retrying', ({ error, delayMs }) =>
+      this.note(`Trying again in ${Math.ceil(delayMs / 1000)} s: ${messageOf(error)}`),
+    );
+    framework.on('error', ({ error }) => this.note(error.message));
+  }
+
+  show(event: StreamEvent): void {
+    if (this.#json) this.#surroundings.print(JSON.stringify(event));
+    else if (event.type === 'delta') this.#write(shown(event.text));
+    else if (event.type === 'retract') this.note('That text was taken back.');
+    else if (event.type === 'tool') {
+      if (event.status === 'started') this.note(`Calling ${event.name}.`);
+      else if (event.isError) this.note(`The call of ${event.name} failed.`);
+    } else {
+      this.endLine();
+      if (event.incomplete)
+        this.note(event.incomplete === 'limit' ? 'A limit cut the answer short.' : 'The provider refused.');
+      else if (!event.text) this.note('The agent said nothing.');
+    }
+  }
+
+  note(text: string): void {
+    this.endLine();
+    this.#surroundings.note(`-- ${shown(text)}`);
+  }
+
+  endLine(): void {
+    if (this.#midLine) this.#surroundings.stdout.write('\n');
+    this.#midLine = false;
+  }
+
+  #write(text: string): void {
+    this.#surroundings.stdout.write(this.#midLine ? text : this.#speaker + text);
+    this.#midLine = true;
+  }
+}
