@@ -20,7 +20,6 @@ export function metered(
       const origin = { agent: agent.name, conversation: request.conversation };
       const meter = new Meter(agent);
       const cancel = new Cancel();
-      const onAbort = () => cancel.cancel(signal.reason);
       let stored: Promise<void> | undefined;
       const settle = () => {
         const usedUp = meter.charge(() => inputTokensOf(request), clock.now());
@@ -31,7 +30,7 @@ export function metered(
         slots.giveBack();
         if (usedUp) events.emit('limit:reached', { ...origin, limit: 'tokensPerDay' });
       };
-      signal.addEventListener('abort', onAbort);
+      const unlisten = cancel.follow(signal);
       try {
         if (!slots.tryTake()) await slots.wait(origin, cancel);
         // On an abort too, since a stream that ignores its signal never comes to an end.
@@ -48,7 +47,7 @@ export function metered(
           yield event;
         }
       } finally {
-        signal.removeEventListener('abort', onAbort);
+        unlisten();
         cancel.cancel(ENDED);
       }
     },

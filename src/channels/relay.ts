@@ -111,9 +111,8 @@ export class Relay {
       const { signal = new Cancel().signal, progress, among = this.holders(target) } = options;
       const { serverId } = target;
       const cancel = new Cancel();
-      const onAbort = () => cancel.cancel(signal.reason);
       signal.throwIfAborted();
-      signal.addEventListener('abort', onAbort);
+      const unlisten = cancel.follow(signal);
       try {
         for (const process of among) {
           const hosted = process === this.#cluster.self && this.#hosted(serverId);
@@ -126,7 +125,7 @@ export class Relay {
           }
         }
       } finally {
-        signal.removeEventListener('abort', onAbort);
+        unlisten();
       }
       throw new ServerAway(serverId);
     };

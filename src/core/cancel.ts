@@ -1,3 +1,5 @@
+import { onAbort } from './abort.js';
+
 /** An `AbortController` that makes its costly signal only for those who ask for it. */
 export class Cancel {
   #reason: Error | undefined;
@@ -28,6 +30,12 @@ export class Cancel {
     return () => {
       this.#listeners = this.#listeners.filter((other) => other !== listener);
     };
+  }
+
+  /** Is cancelled when `cause` is, with its reason. Returns a function that stops following. */
+  follow(cause: Cancel | AbortSignal | undefined): () => void {
+    const cancel = (reason: Error) => this.cancel(reason);
+    return cause instanceof Cancel ? cause.on(cancel) : onAbort(cause, cancel);
   }
 
   /** Settles as `work` does, or with `undefined` on cancellation. */

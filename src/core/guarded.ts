@@ -12,7 +12,7 @@ export async function guarded<T>(
   work: (signal: AbortSignal) => T | Promise<T>,
 ): Promise<T | undefined> {
   const cancel = new Cancel();
-  const unlisten = outer.on((reason) => cancel.cancel(reason));
+  const unlisten = cancel.follow(outer);
   try {
     if (cancel.reason) return undefined;
     const result = await within(clock, ms, cancel.race(Promise.resolve(work(cancel.signal))));

@@ -45,11 +45,7 @@ export function askAnywhere({ calls, lifecycle }: Runtime, asking: Asking): Ask 
       const { signal, ...rest } = options;
       signal?.throwIfAborted();
       const cancel = new Cancel();
-      const onAbort = () => cancel.cancel(signal?.reason);
-      const unlisten = [lifecycle.stopped, watcher?.left].map((cause) =>
-        cause?.on((reason) => cancel.cancel(reason)),
-      );
-      signal?.addEventListener('abort', onAbort);
+      const unlisten = [lifecycle.stopped, watcher?.left, signal].map((cause) => cancel.follow(cause));
       let shown = '';
       const progress = (step: Progress) => {
         if (step.type === 'delta') shown += step.text;
@@ -67,8 +63,7 @@ export function askAnywhere({ calls, lifecycle }: Runtime, asking: Asking): Ask 
         if (error instanceof Unanswered && shown) progress({ type: 'retract', text: shown });
         throw error;
       } finally {
-        signal?.removeEventListener('abort', onAbort);
-        for (const stop of unlisten) stop?.();
+        for (const stop of unlisten) stop();
       }
     };
     return calls.atHolder(() => here(agent, content, options, watcher), forward, true);

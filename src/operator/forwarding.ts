@@ -60,11 +60,8 @@ export function forward<Target extends object>(
       signal?.throwIfAborted();
       const values = JSON.parse(toJson({ ...input }, 'input') ?? '{}');
       const cancel = new Cancel();
-      const onAbort = () => cancel.cancel(signal?.reason);
-      signal?.addEventListener('abort', onAbort);
-      const result = await there(holder, { values, abortable }, { cancel }).finally(() =>
-        signal?.removeEventListener('abort', onAbort),
-      );
+      const unlisten = cancel.follow(signal);
+      const result = await there(holder, { values, abortable }, { cancel }).finally(unlisten);
       // The caller's next step must see what its call has changed. After a failure the next beat does this.
       await peers.catchUp().catch(() => {});
       return result;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Conversation } from '../agent/conversation.js';
 import type { Outbox } from '../channels/outbox.js';
+import { onAbort } from '../core/abort.js';
 import { Cancel } from '../core/cancel.js';
 import { EarshotError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
@@ -47,10 +48,10 @@ export async function callOutsideTurn(
   signal?.throwIfAborted();
   const id = newId();
   const cancel = new Cancel();
-  const unlisten = conversation.halted.on((reason) => cancel.cancel(reason));
-  const onAbort = () =>
-    cancel.cancel(new EarshotError('aborted', 'Its signal aborted.', { cause: signal?.reason }));
-  signal?.addEventListener('abort', onAbort);
+  const unfollow = cancel.follow(conversation.halted);
+  const unlisten = onAbort(signal, (cause) =>
+    cancel.cancel(new EarshotError('aborted', 'Its signal aborted.', { cause })),
+  );
   const { channel } = conversation;
   const outcome = await toolbox.callTool({
     id,
@@ -64,8 +65,8 @@ export async function callOutsideTurn(
     askedBy: author ? [author] : [],
     context,
   });
+  unfollow();
   unlisten();
-  signal?.removeEventListener('abort', onAbort);
   outbox.forget(conversation, id);
   conversation.changed();
   if (!outcome) {

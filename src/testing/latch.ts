@@ -1,32 +1,20 @@
+import { unlessAborted } from '../core/abort.js';
+
 /** Holds a round, a tool or a post open until the test releases it. Once released, it holds nothing. */
 export class Latch {
-  #reach = () => {};
-  #release = () => {};
-  readonly #released = new Promise<void>((resolve) => {
-    this.#release = resolve;
-  });
+  readonly #reached = Promise.withResolvers<void>();
+  readonly #released = Promise.withResolvers<void>();
 
   /** Resolves once something has come to `wait`. */
-  readonly reached = new Promise<void>((resolve) => {
-    this.#reach = resolve;
-  });
+  readonly reached: Promise<void> = this.#reached.promise;
 
   /** Resolves on `release`, or rejects with the reason of `signal`. */
   wait(signal?: AbortSignal): Promise<void> {
-    this.#reach();
-    return signal ? unlessAborted(this.#released, signal) : this.#released;
+    this.#reached.resolve();
+    return signal ? unlessAborted(this.#released.promise, signal) : this.#released.promise;
   }
 
   release(): void {
-    this.#release();
+    this.#released.resolve();
   }
-}
-
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }

@@ -1,7 +1,7 @@
+import { unlessAborted } from '../core/abort.js';
 import { messageOf } from '../core/errors.js';
 import type { Membrane, MembraneEvent, MembraneRequest } from '../core/membrane.js';
 import { checkRequest } from './check-request.js';
-import { unlessAborted } from './latch.js';
 import { RecordedRequest } from './recorded-request.js';
 import { eventsOf, type Reply, type Round, toReply } from './round.js';
 
