@@ -2,8 +2,8 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import type { Post } from '../agent/state.js';
 import type { BeforePublish } from '../core/before-publish.js';
-import { type Alarm, TIMED_OUT, within } from '../core/clock.js';
-import { type Destination, destinationKey } from '../core/destination.js';
+import { TIMED_OUT, within } from '../core/clock.js';
+import type { Destination } from '../core/destination.js';
 import { newId } from '../core/ids.js';
 import { backOff } from '../core/limits.js';
 import type { PostOutcome, Settled } from '../core/records.js';
@@ -11,22 +11,10 @@ import { discardDraft } from './drafts.js';
 import type { Echoes } from './echoes.js';
 import { lastCheck } from './last-check.js';
 import { Ledger, type Words } from './ledger.js';
+import { PostQueues } from './post-queues.js';
 import type { Rooms } from './rooms.js';
 import type { Attempt, Servers } from './servers.js';
 import { splitText } from './split.js';
-
-/** What the outbox keeps in memory for a loaded conversation. */
-interface Desk {
-  /** The destinations that a post is being handed to. Each gets one at a time, in order. */
-  busy: Set<string>;
-  /** The ids of each destination's posts, oldest first. Settled ones are dropped when they come up. */
-  queues: Map<string, Set<string>>;
-  /** The destinations whose post came back unstarted, with the courier's `chances` when it left. */
-  returned: Map<string, number>;
-  waiters: Map<string, (outcome: Settled) => void>;
-  /** Rings for the next retry. */
-  alarm: Alarm;
-}
 
 const CUT: Attempt = { outcome: 'unknown', reason: 'the host restarted while it was being posted' };
 
@@ -38,9 +26,9 @@ export class Outbox {
   readonly #echoes: Echoes;
   readonly #directory: Directory;
   readonly #ledger: Ledger;
-  readonly #desks = new WeakMap<Conversation, Desk>();
-  /** Those with a post whose server no process has. */
-  readonly #stranded = new Set<Conversation>();
+  readonly #queues: PostQueues;
+  /** Who waits for the outcome of a send, by its id. */
+  readonly #waiters = new WeakMap<Conversation, Map<string, (outcome: Settled) => void>>();
 
   constructor(
     rooms: Rooms,
@@ -55,12 +43,7 @@ export class Outbox {
     this.#echoes = echoes;
     this.#directory = directory;
     this.#ledger = new Ledger(rooms, echoes);
-    if (!servers.courier) return;
-    servers.courier.onChance = () => {
-      const stranded = [...this.#stranded];
-      this.#stranded.clear();
-      for (const conversation of stranded) this.#pump(conversation);
-    };
+    this.#queues = new PostQueues(servers.courier, (conversation, post) => this.#step(conversation, post));
   }
 
   /** Queues prose, which bounces if it fails. */
@@ -97,7 +80,7 @@ export class Outbox {
     const post = conversation.posts.get(id);
     if (post) conversation.posts.set(id, { ...post, awaited: false });
     conversation.outcomes.delete(id);
-    this.#desks.get(conversation)?.waiters.delete(id);
+    this.#waiters.get(conversation)?.delete(id);
   }
 
   /** Takes up the posts that a conversation was loaded with. */
@@ -106,10 +89,10 @@ export class Outbox {
       // Only a call of the cut turn comes back for its outcome.
       const post = stored.awaited && !stored.reading ? { ...stored, awaited: false } : stored;
       if (post !== stored) conversation.posts.set(post.id, post);
-      this.#lineUp(conversation, post.id, post.to);
+      this.#queues.lineUp(conversation, post.id, post.to);
       if (post.state === 'handed' && !this.#servers.courier) this.#advance(conversation, post, CUT);
     }
-    this.#pump(conversation);
+    this.#queues.pump(conversation);
   }
 
   #enqueue(
@@ -130,55 +113,19 @@ export class Outbox {
       locus,
       awaited,
     });
-    this.#lineUp(conversation, id, to);
-    this.#pump(conversation);
+    this.#queues.lineUp(conversation, id, to);
+    this.#queues.pump(conversation);
   }
 
   #waitFor(conversation: Conversation, id: string): Promise<Settled> {
-    return new Promise((resolve) => this.#desk(conversation).waiters.set(id, resolve));
+    const waiters = this.#waiters.getOrInsertComputed(conversation, () => new Map());
+    return new Promise((resolve) => waiters.set(id, resolve));
   }
 
-  #lineUp(conversation: Conversation, id: string, to: Destination): void {
-    const { queues } = this.#desk(conversation);
-    const key = destinationKey(to);
-    queues.set(key, (queues.get(key) ?? new Set()).add(id));
-  }
-
-  /** Hands over the first post of each destination that is free. */
-  #pump(conversation: Conversation): void {
-    if (conversation.state !== 'active') return;
-    const { courier } = this.#servers;
-    const { busy, queues, returned, alarm } = this.#desk(conversation);
-    const now = conversation.runtime.clock.now();
-    for (const [key, ids] of queues) {
-      if (busy.has(key)) continue;
-      const post = firstOf(conversation, ids);
-      if (!post) {
-        queues.delete(key);
-        continue;
-      }
-      if (post.notBefore > now) {
-        alarm.setNoLaterThan(post.notBefore);
-        continue;
-      }
-      if (
-        courier &&
-        post.state === 'queued' &&
-        (returned.get(key) === courier.chances || courier.isAway(post.to))
-      ) {
-        this.#stranded.add(conversation);
-        continue;
-      }
-      returned.delete(key);
-      busy.add(key);
-      void conversation.spawn(async () => {
-        if (post.state === 'unchecked') await this.#check(conversation, post);
-        else if (post.state === 'handed') await this.#recover(conversation, post);
-        else await this.#handOver(conversation, post);
-        busy.delete(key);
-        this.#pump(conversation);
-      });
-    }
+  #step(conversation: Conversation, post: Post): Promise<void> {
+    if (post.state === 'unchecked') return this.#check(conversation, post);
+    if (post.state === 'handed') return this.#recover(conversation, post);
+    return this.#handOver(conversation, post);
   }
 
   #split(to: Destination, text: string): string[] {
@@ -257,7 +204,7 @@ export class Outbox {
           void publishing.then((result) => this.#landedLate(conversation, post, parts, draft, result));
       } else {
         posts.set(post.id, { ...current, state: 'queued' });
-        this.#desk(conversation).returned.set(destinationKey(post.to), chances);
+        this.#queues.noteReturned(conversation, post.to, chances);
       }
       conversation.changed();
       await journal.commit();
@@ -314,9 +261,9 @@ export class Outbox {
     if (!post.awaited) return;
     conversation.outcomes.set(post.id, settled);
     conversation.journal.afterCommit(() => {
-      const { waiters } = this.#desk(conversation);
-      waiters.get(post.id)?.(settled);
-      waiters.delete(post.id);
+      const waiters = this.#waiters.get(conversation);
+      waiters?.get(post.id)?.(settled);
+      waiters?.delete(post.id);
     });
   }
 
@@ -336,30 +283,6 @@ export class Outbox {
       this.#settle(conversation, { ...post, awaited: false }, attempt);
     });
   }
-
-  #desk(conversation: Conversation): Desk {
-    let desk = this.#desks.get(conversation);
-    if (!desk) {
-      desk = {
-        busy: new Set(),
-        queues: new Map(),
-        returned: new Map(),
-        waiters: new Map(),
-        alarm: conversation.newAlarm(() => this.#pump(conversation)),
-      };
-      this.#desks.set(conversation, desk);
-    }
-    return desk;
-  }
-}
-
-function firstOf({ posts }: Conversation, ids: Set<string>): Post | undefined {
-  for (const id of ids) {
-    const post = posts.get(id);
-    if (post) return post;
-    ids.delete(id);
-  }
-  return undefined;
 }
 
 const keyOf = ({ id, sent }: Post) => `${id}.${sent}`;

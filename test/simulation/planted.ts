@@ -28,7 +28,12 @@ const FAULTS: [Invariant, file: string, sound: string, faulty: string][] = [
     'true',
   ],
   ['no turn starts for a done write', 'wake/scheduler.ts', "=== key) return 'wait'", "=== key) return 'run'"],
-  ['nothing is repeated', 'channels/outbox.ts', "if (post.state !== 'handed') continue;", 'continue;'],
+  [
+    'nothing is repeated',
+    'channels/outbox.ts',
+    '!this.#servers.courier) this.#advance(conversation, post, CUT);',
+    "true) conversation.posts.set(post.id, { ...post, state: 'queued' });",
+  ],
   [
     'nothing is misdirected',
     'channels/speech.ts',
