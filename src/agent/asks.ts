@@ -1,4 +1,4 @@
-import { Unanswered } from '../core/calls.js';
+import { Unanswered } from '../core/call-failure.js';
 import { EarshotError } from '../core/errors.js';
 import type { Conversation } from './conversation.js';
 import { ANSWER_KIND } from './state.js';

@@ -1,4 +1,5 @@
-import { type Remote, Unanswered } from '../core/calls.js';
+import { Unanswered } from '../core/call-failure.js';
+import type { Remote } from '../core/calls.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Residents } from './residents.js';
 

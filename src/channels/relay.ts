@@ -1,5 +1,6 @@
 import { Activity } from '../core/activity.js';
-import { type Calls, Unanswered } from '../core/calls.js';
+import { Unanswered } from '../core/call-failure.js';
+import type { Calls } from '../core/calls.js';
 import { Cancel } from '../core/cancel.js';
 import type { Cluster } from '../core/cluster.js';
 import { EarshotError } from '../core/errors.js';

@@ -1,28 +1,11 @@
+import { CALLER_LOST, type CallFailure, errorOf, failureOf, Unanswered } from './call-failure.js';
 import { Cancel } from './cancel.js';
 import { type Cluster, HeldElsewhere } from './cluster.js';
-import { EarshotError, type ErrorCode, messageOf } from './errors.js';
+import { EarshotError } from './errors.js';
 import { newId } from './ids.js';
 import { Mail } from './mail.js';
 import type { Peers } from './peers.js';
 import type { Store } from './store.js';
-
-/** A call came back with no outcome. Unless it was `started`, it has had no effect. */
-export class Unanswered extends EarshotError {
-  readonly started: boolean;
-
-  constructor(started: boolean) {
-    super(
-      'store-failed',
-      started
-        ? 'The process that had the call was lost before it answered. The call may have taken effect.'
-        : 'The process that was called no longer does that work. Nothing was changed.',
-    );
-    this.started = started;
-  }
-}
-
-/** Why a call is cancelled whose caller did not give it up but can no longer be reached. */
-export const CALLER_LOST = new EarshotError('aborted', 'The process that made the call was lost.');
 
 /** The two ends of a call follow it through this. */
 export interface Line<Step = never> {
@@ -41,10 +24,7 @@ export type Remote<Input, Result, Step = never> = (
   line?: Line<Step>,
 ) => Promise<Result>;
 
-type End =
-  | { result?: unknown }
-  | { error: { code?: ErrorCode | undefined; message: string } }
-  | { unanswered: { started: boolean } };
+type End = { result?: unknown } | CallFailure;
 
 type Message =
   | { id: string; call: string; input: unknown; follows: boolean }
@@ -161,14 +141,8 @@ export class Calls {
       const finish = (end: End) => {
         this.#waiting.delete(id);
         unlisten?.();
-        if ('unanswered' in end) reject(new Unanswered(end.unanswered.started));
-        else if (!('error' in end)) resolve(end.result);
-        else
-          reject(
-            end.error.code
-              ? new EarshotError(end.error.code, end.error.message)
-              : new Error(end.error.message),
-          );
+        if ('unanswered' in end || 'error' in end) reject(errorOf(end));
+        else resolve(end.result);
       };
       this.#waiting.set(id, { process, steps: 0, progress, finish });
     });
@@ -201,7 +175,7 @@ export class Calls {
       if (!handler) throw new Unanswered(false);
       this.#send(process, { id, end: { result: await handler(input as never, { cancel, progress }) } });
     } catch (error) {
-      this.#send(process, { id, end: endOf(error) });
+      this.#send(process, { id, end: failureOf(error) });
     }
     this.#serving.delete(id);
   }
@@ -239,12 +213,4 @@ export class Calls {
     for (const { process, cancel } of [...this.#serving.values()])
       if (lost(process)) cancel.cancel(CALLER_LOST);
   }
-}
-
-function endOf(error: unknown): End {
-  if (error instanceof HeldElsewhere) return { unanswered: { started: false } };
-  if (error instanceof Unanswered) return { unanswered: { started: error.started } };
-  return {
-    error: { code: error instanceof EarshotError ? error.code : undefined, message: messageOf(error) },
-  };
 }

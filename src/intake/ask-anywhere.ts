@@ -1,9 +1,8 @@
 import type { Answer, Progress } from '../agent/asks.js';
 import { asJson } from '../context/portable.js';
 import type { Block } from '../core/blocks.js';
-import { Unanswered } from '../core/calls.js';
+import { rethrowStopAsLoss, Unanswered } from '../core/call-failure.js';
 import { Cancel } from '../core/cancel.js';
-import { EarshotError } from '../core/errors.js';
 import { newId } from '../core/ids.js';
 import type { Runtime } from '../core/runtime.js';
 import type { Ask, Asking, AskOptions } from './ask.js';
@@ -30,9 +29,7 @@ export function askAnywhere({ calls, lifecycle }: Runtime, asking: Asking): Ask 
       onProgress: line.progress && ((step) => line.progress?.(sendable(step))),
       left: line.cancel,
       remote: true,
-    }).catch((error) => {
-      throw error instanceof EarshotError && error.code === 'not-running' ? new Unanswered(true) : error;
-    }),
+    }).catch(rethrowStopAsLoss),
   );
 
   return async (agent, original, given, watcher) => {

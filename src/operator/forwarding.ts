@@ -1,6 +1,5 @@
-import { Unanswered } from '../core/calls.js';
+import { rethrowStopAsLoss } from '../core/call-failure.js';
 import { Cancel } from '../core/cancel.js';
-import { EarshotError } from '../core/errors.js';
 import { toJson } from '../core/payload.js';
 import type { Runtime } from '../core/runtime.js';
 
@@ -50,9 +49,7 @@ export function forward<Target extends object>(
     const there = calls.define<Input, unknown>(`${owner}.${name}`, ({ values, abortable }, { cancel }) => {
       const input = Object.assign([], values) as unknown[];
       if (abortable >= 0) input[abortable] = { ...Object(input[abortable]), signal: cancel.signal };
-      return here(input).catch((error) => {
-        throw error instanceof EarshotError && error.code === 'not-running' ? new Unanswered(true) : error;
-      });
+      return here(input).catch(rethrowStopAsLoss);
     });
     const send = async (holder: string, input: unknown[]) => {
       const abortable = input.findIndex(signalOf);
