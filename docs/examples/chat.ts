@@ -18,7 +18,7 @@ const terminal = terminalServer({ author: 'you', speaker: 'helper' });
 
 const framework = await AgentFramework.create({
   storePath: './data/chat',
-  membrane: modelOr(({ addedText, results }) => {
+  membrane: await modelOr(({ addedText, results }) => {
     const seconds = /work for (\d+)/.exec(addedText)?.[1];
     if (seconds) return { calls: [{ name: 'work', input: { seconds: Number(seconds) } }] };
     return results.length > 0 ? 'The job is done.' : 'I only understand "work for 5 seconds".';

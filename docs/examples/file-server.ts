@@ -48,7 +48,7 @@ function fileServer(path: string, nick: string): ChannelServer {
 
 const framework = await AgentFramework.create({
   storePath: './data/file-server',
-  membrane: modelOr('Hello.\nI have read all that was said before.'),
+  membrane: await modelOr('Hello.\nI have read all that was said before.'),
   agents: [{ name: 'helper', systemPrompt: 'You help in a chat. Be brief.' }],
   servers: [fileServer('./data/room.txt', 'helper')],
 });

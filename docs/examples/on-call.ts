@@ -15,7 +15,7 @@ const staff = new Map([[staffToken, 'staff']]);
 const framework = await AgentFramework.create({
   ...onCall,
   storePath: './data/on-call',
-  membrane: modelOr(({ addedText, results }) => {
+  membrane: await modelOr(({ addedText, results }) => {
     if (results.length > 0) return 'I have asked for a restart.';
     const service = /(\w+) is critical/.exec(addedText)?.[1];
     if (service) return { calls: [{ name: 'restart', input: { service } }] };

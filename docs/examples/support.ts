@@ -22,7 +22,7 @@ const listOrders = tool({
 
 const framework = await AgentFramework.create({
   storePath: './data/support',
-  membrane: modelOr(({ results: [result] }) => {
+  membrane: await modelOr(({ results: [result] }) => {
     const [found] = result?.content ?? [];
     return found?.type === 'text' ? `I found: ${found.text}` : { calls: [{ name: 'list_orders' }] };
   }),

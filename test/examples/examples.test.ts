@@ -319,10 +319,10 @@ test('the file server needs no key', async () => {
   await vi.waitFor(() => expect(readFileSync(room, 'utf8')).toContain('\nhelper: Hello.'), 60_000);
 });
 
-test("the on-call agent's own tests pass under vitest", async () => {
+test("the on-call agent's tests and the testing page's pass under vitest", async () => {
   const { code, stdout } = await launch([bin('vitest'), 'run', '--root', '../examples'], { NO_COLOR: '1' })
     .exited;
 
-  expect(stdout).toMatch(/Tests +3 passed \(3\)/);
+  expect(stdout).toMatch(/Tests +4 passed \(4\)/);
   expect(code).toBe(0);
 });

@@ -31,9 +31,14 @@ export function node(args, cwd, env = {}) {
   return { child, exited, printed };
 }
 
+async function firstExampleOf(page) {
+  return /^```(?:js|ts)\r?\n(.*?)^```/ms.exec(await readFile(join(root, page), 'utf8'))[1];
+}
+
 /**
  * A user's project in a temporary folder: earshot, built from the source of this moment so that it is never stale,
- * the dependencies that it declares, the providers, the examples, and the README's first example as `agent.mjs`.
+ * the dependencies that it declares, the providers, the examples with the testing page's among them, and the README's
+ * first example as `agent.mjs`.
  */
 export async function createHost() {
   const folder = await mkdtemp(join(tmpdir(), 'earshot-host-'));
@@ -49,15 +54,15 @@ export async function createHost() {
 
   await cp(join(root, 'package.json'), join(installed, 'package.json'));
   const { dependencies } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
-  for (const name of [...Object.keys(dependencies), '@ai-sdk', '@types', 'vitest']) {
+  for (const name of [...Object.keys(dependencies), '@ai-sdk', 'vitest']) {
     const link = join(folder, 'node_modules', name);
     await mkdir(dirname(link), { recursive: true });
     await symlink(join(root, 'node_modules', name), link, 'junction');
   }
 
-  const [, example] = /^```(?:js|ts)\r?\n(.*?)^```/ms.exec(await readFile(join(root, 'README.md'), 'utf8'));
-  await writeFile(join(folder, 'agent.mjs'), example);
+  await writeFile(join(folder, 'agent.mjs'), await firstExampleOf('README.md'));
   await writeFile(join(folder, 'package.json'), JSON.stringify({ type: 'module' }));
   await cp(join(root, 'docs/examples'), join(folder, 'examples'), { recursive: true });
+  await writeFile(join(folder, 'examples/manual.test.ts'), await firstExampleOf('docs/testing.md'));
   return { folder, remove: () => rm(folder, { recursive: true }) };
 }
