@@ -14,7 +14,6 @@ import { Journal } from './journal.js';
 import { destinationOf } from './names.js';
 import {
   BATCH_KIND,
-  BRANCH_KIND,
   COUNTERS_KIND,
   type Counters,
   type Draft,
@@ -26,9 +25,7 @@ import {
   SCRIPT_KIND,
   type ScriptRecord,
   type Tally,
-  TIMER_KIND,
   type TurnState,
-  WATERMARKS_KIND,
   WINDOW_KIND,
   type WindowState,
 } from './state.js';
@@ -36,29 +33,6 @@ import { Cell, Table } from './table.js';
 import { type ScheduleTimer, Timers } from './timers.js';
 import { Wakes } from './wakes.js';
 import { Watermarks } from './watermarks.js';
-
-/** The entries that a loaded conversation holds. Drafts and answers pile up, so they are read on demand. */
-export const LOADED_KINDS = [
-  WATERMARKS_KIND,
-  'published',
-  'wake',
-  TIMER_KIND,
-  'turn',
-  'post',
-  'post-parts',
-  'outcome',
-  'tally',
-  SCRIPT_KIND,
-  BATCH_KIND,
-  'unsent',
-  COUNTERS_KIND,
-  'failures',
-  WINDOW_KIND,
-  BRANCH_KIND,
-  'refusals',
-  'unprompted',
-  PIN_KIND,
-];
 
 /** What a conversation tells whoever loaded it. */
 export interface Owner {

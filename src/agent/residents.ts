@@ -3,9 +3,10 @@ import type { Runtime } from '../core/runtime.js';
 import type { Entry, Fence } from '../core/store.js';
 import type { Agent } from './agent.js';
 import type { Agents } from './agents.js';
-import { Conversation, LOADED_KINDS, type Owner } from './conversation.js';
+import { Conversation, type Owner } from './conversation.js';
 import { DueWork } from './due-work.js';
 import { scopeOf } from './names.js';
+import { LOADED_KINDS } from './state.js';
 import { Workload } from './workload.js';
 
 export interface ResidentHooks extends Omit<Owner, 'released'> {

@@ -12,8 +12,35 @@ export const COUNTERS_KIND = 'counters';
 export const PIN_KIND = 'pin';
 export const SCRIPT_KIND = 'script';
 export const TIMER_KIND = 'timer';
+export const WAKE_KIND = 'wake';
 export const WATERMARKS_KIND = 'watermarks';
 export const WINDOW_KIND = 'window';
+
+/** The entries that a loaded conversation holds. Drafts and answers pile up, so they are read on demand. */
+export const LOADED_KINDS = [
+  WATERMARKS_KIND,
+  'published',
+  WAKE_KIND,
+  TIMER_KIND,
+  'turn',
+  'post',
+  'post-parts',
+  'outcome',
+  'tally',
+  SCRIPT_KIND,
+  BATCH_KIND,
+  'unsent',
+  COUNTERS_KIND,
+  'failures',
+  WINDOW_KIND,
+  BRANCH_KIND,
+  'refusals',
+  'unprompted',
+  PIN_KIND,
+] as const;
+
+/** A `Table` or `Cell` of any other kind would come back empty from each load. */
+export type LoadedKind = (typeof LOADED_KINDS)[number];
 
 /** The running turn, with all that resuming it after a crash takes. */
 export interface TurnState {
@@ -91,6 +118,8 @@ export interface Draft {
   at: number;
   /** Where it was meant to go, if that is known. */
   to?: Destination;
+  /** The turn that wrote it, if one did. */
+  turn?: string;
 }
 
 /** What a turn has delivered and held, until its last post settles and the agent is told. */

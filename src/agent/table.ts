@@ -1,5 +1,6 @@
 import type { Entry } from '../core/store.js';
 import type { Journal } from './journal.js';
+import type { LoadedKind } from './state.js';
 
 /** What a conversation's parts are built from: the entries that were loaded, and the way to change them. */
 export interface Stored {
@@ -15,7 +16,7 @@ export class Table<T> {
   readonly #values = new Map<string, T>();
 
   /** `dueAt` says when a value needs its conversation loaded, after a restart too. */
-  constructor({ journal, entries }: Stored, kind: string, dueAt?: (value: T) => number) {
+  constructor({ journal, entries }: Stored, kind: LoadedKind, dueAt?: (value: T) => number) {
     this.#journal = journal;
     this.#kind = kind;
     this.#dueAt = dueAt;
@@ -62,7 +63,7 @@ export class Cell<T> {
   readonly #dueAt: ((value: T) => number) | undefined;
   #value: T | undefined;
 
-  constructor({ journal, entries }: Stored, kind: string, initial: T, dueAt?: (value: T) => number) {
+  constructor({ journal, entries }: Stored, kind: LoadedKind, initial: T, dueAt?: (value: T) => number) {
     this.#journal = journal;
     this.#kind = kind;
     this.#initial = initial;

@@ -5,6 +5,7 @@ import type { Change, Store } from '../core/store.js';
 import { jsonLength } from '../core/text.js';
 import type { Branch } from './branch.js';
 import type { Journal } from './journal.js';
+import { WAKE_KIND } from './state.js';
 import { type Stored, Table } from './table.js';
 
 /** A queued reason to run. */
@@ -39,7 +40,7 @@ const loadAt = ({ at, dueAt }: Wake) => (dueAt > at ? dueAt : 0);
 export const putWake = (scope: string, wake: Wake): Change => ({
   op: 'put',
   scope,
-  kind: 'wake',
+  kind: WAKE_KIND,
   key: wake.id,
   value: wake,
   dueAt: loadAt(wake),
@@ -83,7 +84,7 @@ export class Wakes {
 
   constructor(stored: Stored, store: Store, branch: Branch) {
     this.#branch = branch;
-    this.#table = new Table<Wake>(stored, 'wake', loadAt);
+    this.#table = new Table<Wake>(stored, WAKE_KIND, loadAt);
     this.#journal = stored.journal;
     this.#store = store;
     for (const wake of this.values()) this.#track(wake, undefined);
@@ -147,7 +148,13 @@ export class Wakes {
     if (!wake) return;
     this.#untrack(id);
     this.#table.delete(id);
-    if (fate && wake.write) this.#journal.stage({ op: 'fate', scope: this.#journal.scope, id, fate });
+    if (!fate || !wake.write) return;
+    this.#journal.stage({
+      op: 'fate',
+      scope: this.#journal.scope,
+      id,
+      fate: { ...fate, end: this.#branch.last },
+    });
   }
 
   /** `undefined` for a wake that has no write, or that came after the last `locate`. */

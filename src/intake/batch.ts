@@ -3,7 +3,7 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
 import type { Staging } from '../agent/shared-state.js';
-import type { PendingBatch } from '../agent/state.js';
+import { type PendingBatch, WAKE_KIND } from '../agent/state.js';
 import { lighten, putWake, queueOf, type Wake } from '../agent/wakes.js';
 import { Conflict } from '../core/cluster.js';
 import { EarshotError } from '../core/errors.js';
@@ -215,7 +215,7 @@ export class Batch implements Staging {
       this.stage({ op: 'withdraw', scope, id });
       if (!held || !this.wake(held.conversation, id) || delivery.wakes.some((wake) => wake.id === id))
         continue;
-      this.stage({ op: 'delete', scope, kind: 'wake', key: id });
+      this.stage({ op: 'delete', scope, kind: WAKE_KIND, key: id });
       held.wakes.set(id, undefined);
     }
     if (write) {

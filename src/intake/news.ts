@@ -1,6 +1,6 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { News } from '../agent/directory.js';
-import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
+import { BATCH_KIND, type PendingBatch, WAKE_KIND } from '../agent/state.js';
 import type { Wake } from '../agent/wakes.js';
 import { mattersAt } from '../wake/holds.js';
 
@@ -43,7 +43,7 @@ export async function readNews(conversation: Conversation, news: News): Promise<
       const before = known();
       await journal.commit();
       const stored = {
-        wakes: await read<Wake>('wake', news.wakes),
+        wakes: await read<Wake>(WAKE_KIND, news.wakes),
         batches: await read<PendingBatch>(BATCH_KIND, news.batches),
       };
       if (!conversation.writable) return;

@@ -2,7 +2,7 @@ import type { Agent } from '../agent/agent.js';
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory, News } from '../agent/directory.js';
 import { scopeOf } from '../agent/names.js';
-import { BATCH_KIND, type PendingBatch } from '../agent/state.js';
+import { BATCH_KIND, type PendingBatch, WAKE_KIND } from '../agent/state.js';
 import type { Wake } from '../agent/wakes.js';
 import type { Topic } from '../core/peers.js';
 import type { Runtime } from '../core/runtime.js';
@@ -143,12 +143,15 @@ export class Recipients {
     const { directory, runtime } = this.#parts;
     if (!runtime.peers || (this.#trustsFences && directory.peek(agent, key)?.writable))
       return { conversation: await directory.acquire(agent, key), is: 'loaded' };
-    const waiting = whole ? Infinity : await runtime.peers.cluster.count(scopeOf(agent.name, key), 'wake');
+    const waiting = whole ? Infinity : await runtime.peers.cluster.count(scopeOf(agent.name, key), WAKE_KIND);
     if (waiting + BATCH > agent.limits.waitingWakes) return this.#copy(agent, key);
     return { conversation: await directory.copy(agent, key, []), is: 'blank' };
   }
 
   async #copy(agent: Agent, key: string): Promise<Pick<Recipient, 'conversation' | 'is'>> {
-    return { conversation: await this.#parts.directory.copy(agent, key, ['wake', BATCH_KIND]), is: 'copy' };
+    return {
+      conversation: await this.#parts.directory.copy(agent, key, [WAKE_KIND, BATCH_KIND]),
+      is: 'copy',
+    };
   }
 }
