@@ -1,12 +1,24 @@
-import { defineConfig } from 'tsup';
+import { defineConfig, type Options } from 'tsup';
 
-export default defineConfig({
+export const inspectorPage: Options = {
+  entry: ['src/host/inspector/page/main.tsx', 'src/host/inspector/page/main.css'],
+  outDir: 'dist/inspector-page',
+  tsconfig: 'src/host/inspector/page/tsconfig.json',
+  format: 'esm',
+  platform: 'browser',
+  target: 'es2024',
+  minify: true,
+};
+
+const library: Options = {
   entry: {
     cli: 'src/host/main.ts',
     index: 'src/index.ts',
     config: 'src/host/config.ts',
     inspector: 'src/host/inspector/index.ts',
     testing: 'src/testing/index.ts',
+    otel: 'src/telemetry/otel.ts',
+    'ai-sdk': 'src/host/ai-sdk/index.ts',
     mcpl: 'src/servers/mcpl/index.ts',
     irc: 'src/servers/irc/index.ts',
     discord: 'src/servers/discord/index.ts',
@@ -17,6 +29,9 @@ export default defineConfig({
   external: [/^@ai-sdk\//],
   format: 'esm',
   target: 'node26',
-  clean: true,
+  // The two are built at the same time.
+  clean: ['!inspector-page/**'],
   removeNodeProtocol: false,
-});
+};
+
+export default defineConfig([library, inspectorPage]);

@@ -24,6 +24,8 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^earshot$/, replacement: source('index.ts') },
+      { find: /^earshot\/otel$/, replacement: source('telemetry/otel.ts') },
+      { find: /^earshot\/ai-sdk$/, replacement: source('host/ai-sdk/index.ts') },
       { find: /^earshot\/testing$/, replacement: source('testing/index.ts') },
       { find: /^earshot\/inspector$/, replacement: source('host/inspector/index.ts') },
       { find: /^earshot\/config$/, replacement: source('host/config.ts') },

@@ -15,14 +15,16 @@ import { Approvals } from './operator/approvals.js';
 import { Branches } from './operator/branches.js';
 import { abortTurn, endSleep, pauseAgent, resumeAgent } from './operator/controls.js';
 import { checkConversation } from './operator/conversation-key.js';
+import { Drafts } from './operator/drafts.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
 import { forward } from './operator/forwarding.js';
 import { History } from './operator/history.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
+import { Inspection } from './operator/inspection.js';
 import { compactNow, pin, unpin } from './operator/memory.js';
 import { callOutsideTurn, type PuppetOptions } from './operator/puppet.js';
 import { type AgentView, viewOf } from './operator/view.js';
-import { checkOptions, type FrameworkOptions } from './options.js';
+import { type FrameworkOptions, type GivenOptions, readOptions } from './options.js';
 import { memoryStore } from './store/memory.js';
 import { type Parts, wire } from './wiring.js';
 
@@ -34,12 +36,14 @@ export class AgentFramework {
   readonly branches: Branches;
   readonly history: History;
   readonly approvals: Approvals;
+  readonly drafts: Drafts;
+  readonly inspect: Inspection;
   readonly #parts: Parts;
+  #stopped: Promise<void> | undefined;
 
   /** Checks the options and opens the store. Nothing runs until `start`. */
-  static async create(options: FrameworkOptions): Promise<AgentFramework> {
-    checkOptions(options);
-    const framework = new AgentFramework(options);
+  static async create(options: GivenOptions): Promise<AgentFramework> {
+    const framework = new AgentFramework(readOptions(options));
     await framework.#parts.supervisor.open();
     return framework;
   }
@@ -54,6 +58,8 @@ export class AgentFramework {
     this.branches = new Branches(this.#parts);
     this.history = new History(this.#parts);
     this.approvals = new Approvals(this.#parts);
+    this.drafts = new Drafts(this.#parts);
+    this.inspect = new Inspection(this.#parts);
 
     const { runtime } = this.#parts;
     forward<AgentFramework>(
@@ -69,6 +75,7 @@ export class AgentFramework {
     forward(runtime, this.branches, { repeatable: ['switch'], once: ['fork', 'undo'] }, 'branches');
     forward(runtime, this.history, { repeatable: ['eraseMessage'], once: ['eraseConversation'] }, 'history');
     forward(runtime, this.approvals, { repeatable: ['list'], once: ['approve', 'deny'] }, 'approvals');
+    forward(runtime, this.drafts, { repeatable: [], once: ['resend', 'discard'] }, 'drafts');
   }
 
   /** Starts the servers and modules, and takes up whatever the store holds that is unfinished or due. */
@@ -78,7 +85,9 @@ export class AgentFramework {
 
   /** Bounded in time, loses nothing, and can be called twice. A running turn resumes at the next start. */
   stop(): Promise<void> {
-    return this.#parts.supervisor.stop();
+    const { supervisor, runtime } = this.#parts;
+    this.#stopped ??= supervisor.stop().finally(() => runtime.events.emit('stopped', {}));
+    return this.#stopped;
   }
 
   /** Gives the agent API input, and resolves with the prose of the turn that it starts. */

@@ -1,6 +1,7 @@
 export type { AgentConfig } from './agent/agent.js';
 export type { Answer } from './agent/asks.js';
 export { MAIN_CONVERSATION } from './agent/names.js';
+export type { Draft } from './agent/state.js';
 export { ChannelRegistry } from './channels/registry.js';
 export type * from './core/before-publish.js';
 export type * from './core/blocks.js';
@@ -25,6 +26,7 @@ export {
   type ToolResult,
   tool,
 } from './core/tool.js';
+export type { AiSdkTool, ToolSet, Tools } from './core/tool-set.js';
 export { AgentFramework } from './framework.js';
 export type { GateEvent, GateVerdict } from './gate/event.js';
 export {
@@ -42,13 +44,16 @@ export { xmlToolMembrane } from './membrane/xml/index.js';
 export type * from './modules/module.js';
 export type { Approvals } from './operator/approvals.js';
 export type { Branches, BranchInfo, ForkOptions, UndoOptions } from './operator/branches.js';
+export type { DraftOptions, Drafts, ResendOptions, Resent } from './operator/drafts.js';
 export type { EphemeralOptions } from './operator/ephemeral.js';
 export type { EraseMessageOptions, History, HistoryOptions } from './operator/history.js';
 export type { HistoryItem, HistoryPage } from './operator/history-pages.js';
 export type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
+export type { Inspection, TimelineOptions } from './operator/inspection.js';
+export type * from './operator/inspection-views.js';
 export type { PuppetOptions } from './operator/puppet.js';
 export type { AgentView } from './operator/view.js';
-export type { FrameworkOptions } from './options.js';
+export type { GivenOptions as FrameworkOptions } from './options.js';
 export type { ScheduleCheck } from './schedules/schedules.js';
 export { memoryStore } from './store/memory.js';
 export { type SqliteStoreOptions, sqliteStore } from './store/sqlite/index.js';

@@ -8,13 +8,14 @@ import type { Membrane } from './core/membrane.js';
 import type { ChannelServer } from './core/server.js';
 import type { Store } from './core/store.js';
 import { PORTABLE_NAME, type Tool } from './core/tool.js';
+import { isToolSet, type ToolSet, type Tools } from './core/tool-set.js';
 import { validate } from './core/validate.js';
 import type { GateOption } from './gate/create-gate.js';
 import { gateConfig } from './gate/policy.js';
 import type { Module } from './modules/module.js';
 import type { ScheduleCheck } from './schedules/schedules.js';
 
-export interface FrameworkOptions {
+export interface GivenOptions {
   /** A folder for a SQLite store. Give this or `store`. */
   storePath?: string;
   store?: Store;
@@ -23,7 +24,8 @@ export interface FrameworkOptions {
   /** The model of each agent that names none of its own. */
   membrane?: Membrane;
   agents: AgentConfig[];
-  tools?: readonly Tool[];
+  /** Tools made with `tool()`, an AI SDK `ToolSet`, or a list of both. */
+  tools?: Tools;
   modules?: readonly Module[];
   /** Cheap tests that schedules can name, so that the model is woken only if there is something to do. */
   checks?: Record<string, ScheduleCheck>;
@@ -35,6 +37,11 @@ export interface FrameworkOptions {
   limits?: Partial<Limits & ProcessLimits>;
   clock?: Clock;
   logger?: Logger;
+}
+
+/** The options once they are read. */
+export interface FrameworkOptions extends GivenOptions {
+  tools?: readonly (Tool | ToolSet)[];
 }
 
 const isFunction = (value: unknown) => typeof value === 'function';
@@ -76,15 +83,21 @@ const callable = z.custom(isFunction, 'expected a function');
 
 const name = z.string().min(1);
 
-const tools = z.array(
-  z.object({
-    name: z.string().regex(PORTABLE_NAME, 'providers take up to 64 letters, digits, "_" and "-"'),
-    description: z.string(),
-    inputSchema: z.looseObject({}, 'expected a JSON Schema. Make the tool with tool({ … })'),
-    run: callable,
-    needsApproval: z.union([z.boolean(), callable], 'expected true, false or a function').optional(),
-    sends: z.object({ text: callable, channel: callable }).optional(),
-  }),
+const tool = z.object({
+  name: z
+    .string('expected text. An AI SDK tool gets its name from a record: { weather }')
+    .regex(PORTABLE_NAME, 'providers take up to 64 letters, digits, "_" and "-"'),
+  description: z.string(),
+  inputSchema: z.looseObject({}, 'expected a JSON Schema. Make the tool with tool({ … })'),
+  run: callable,
+  needsApproval: z.union([z.boolean(), callable], 'expected true, false or a function').optional(),
+  sends: z.object({ text: callable, channel: callable }).optional(),
+});
+
+/** The tools of a `ToolSet` are checked as they are converted. */
+const tools = z.preprocess(
+  (given) => (isToolSet(given) ? [] : given),
+  z.array(z.preprocess((entry) => (isToolSet(entry) ? undefined : (entry ?? null)), tool.optional())),
 );
 
 const hook = callable.optional();
@@ -147,7 +160,7 @@ const options = z
           id: name,
           start: callable,
           publish: callable,
-          tools: tools.optional(),
+          tools: z.array(tool).optional(),
         }),
       )
       .check(distinctBy('id'))
@@ -166,6 +179,7 @@ const options = z
     if (store && durability) ctx.addIssue('durability goes with storePath, and a store has its own options');
   });
 
-export function checkOptions(given: FrameworkOptions): void {
+export function readOptions(given: GivenOptions): FrameworkOptions {
   validate(options, given, 'invalid-option', 'The framework was not created, because an option is wrong');
+  return { ...given, tools: [given.tools ?? []].flat() };
 }

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'eventemitter3';
 import type { Destination } from './destination.js';
 import { EarshotError, failure } from './errors.js';
-import type { FinishReason, Usage } from './membrane.js';
+import type { FinishReason, Membrane, Usage } from './membrane.js';
 import type { DraftReason, DropReason, PostOutcome } from './records.js';
 import type { Author } from './server.js';
 
@@ -14,10 +14,17 @@ export interface ConversationEvents {
   /** `unanswered`: how many addressed channel messages it took and posted nothing for. */
   'turn:ended': { turn: string; outcome: TurnOutcome; rounds: number; unanswered: number };
   'wake:dropped': { reason: DropReason; writeId?: string; locus?: Destination };
+  /** Once for a request and its retries. `request:finished` or `request:failed` follows, unless the store fails. */
+  'request:started': { turn: string; model: Membrane['model'] };
+  /** `cancelled`: its turn was aborted, braked or cut, and the model is not at fault. */
+  'request:failed': { turn: string; error: unknown; cancelled: boolean };
   'request:finished': { turn: string; reason: FinishReason; usage?: Usage };
   'request:retrying': { turn: string; retry: number; delayMs: number; error: unknown };
-  'tool:started': { callId: string; tool: string };
-  'tool:finished': { callId: string; tool: string; isError: boolean };
+  /** `known`: the conversation has such a tool. If not, `tool` is whatever the model wrote. */
+  'tool:started': ToolCallEvent & { known: boolean };
+  'tool:finished': ToolCallEvent & { isError: boolean };
+  /** The call was cancelled before it had a result. */
+  'tool:cut': ToolCallEvent;
   /** A `skip_reply` whose `wake_in_seconds` was refused. A long value is cut. */
   'skip:refused': { value: unknown };
   'publish:settled': { key: string; destination: Destination; delivered: boolean } & PostOutcome;
@@ -36,6 +43,17 @@ export interface ConversationEvents {
   'limit:reached': { limit: string };
   paused: { scope: 'agent' | 'conversation'; reason: string };
   resumed: { scope: 'agent' | 'conversation' };
+}
+
+export interface ToolCallEvent {
+  callId: string;
+  tool: string;
+  /** Unlike a model's `callId`, no other call has it. */
+  key: string;
+  /** Absent for a call outside a turn. */
+  turn: string | undefined;
+  /** For a script's call, the `key` of the call that started the script. */
+  parent: string | undefined;
 }
 
 export interface Origin {
@@ -57,16 +75,21 @@ export interface ApprovalRequest extends Origin {
 export type FrameworkEvents = { [Name in keyof ConversationEvents]: ConversationEvents[Name] & Origin } & {
   /** An error of a server or of the store may belong to no conversation. */
   error: { error: Error } & Partial<Origin>;
+  /** `stop` is done. A turn or a call that has not ended by now was cut. */
+  stopped: Partial<Record<keyof Origin, never>>;
 };
 
 const NAMES: Record<EventName, true> = {
   'turn:started': true,
   'turn:ended': true,
   'wake:dropped': true,
+  'request:started': true,
+  'request:failed': true,
   'request:finished': true,
   'request:retrying': true,
   'tool:started': true,
   'tool:finished': true,
+  'tool:cut': true,
   'skip:refused': true,
   'publish:settled': true,
   'draft:held': true,
@@ -80,6 +103,7 @@ const NAMES: Record<EventName, true> = {
   paused: true,
   resumed: true,
   error: true,
+  stopped: true,
 };
 
 export type EventName = keyof FrameworkEvents;

@@ -1,8 +1,10 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { z } from 'zod';
 import type { ContentBlock } from './blocks.js';
 import type { Destination } from './destination.js';
 import { EarshotError, failure } from './errors.js';
 import type { ToolDefinition } from './membrane.js';
+import { asZod, toJsonSchema } from './schema.js';
 import type { Author } from './server.js';
 
 export interface ToolContext {
@@ -22,8 +24,10 @@ export interface ToolContext {
 export interface ToolOptions<Input> {
   name: string;
   description: string;
-  /** An object schema. Left out, the tool takes no input. */
-  input?: z.ZodType<Input>;
+  /** Any Standard Schema of an object, such as zod's. Left out, the tool takes no input. */
+  input?: StandardSchemaV1<unknown, Input>;
+  /** What the model is told of the input, in place of what `input` says of itself. It checks nothing. */
+  jsonSchema?: object;
   /** Returns a string, content blocks or any JSON value. What it throws becomes an error result. */
   run(input: Input, ctx: ToolContext): unknown;
   /** Asked before each call. Anything but `true` refuses it. */
@@ -47,7 +51,9 @@ export interface Sends<Input> {
   channel(input: Input, result: unknown): SentTo | Promise<SentTo>;
 }
 
-export interface Tool<Input = unknown> extends ToolOptions<Input>, ToolDefinition {}
+export interface Tool<Input = unknown> extends Omit<ToolOptions<Input>, 'jsonSchema'>, ToolDefinition {
+  input?: z.ZodType<Input>;
+}
 
 /** The tool names that every provider accepts. */
 export const PORTABLE_NAME = /^[a-zA-Z_][\w-]{0,63}$/;
@@ -59,21 +65,29 @@ export const PORTABLE_ID = /^[\w-]{1,40}$/;
 export const UNREADABLE_CALL = 'unreadable call';
 
 export function tool<Input = Record<string, never>>(options: ToolOptions<Input>): Tool<Input> {
-  const { name, input } = options;
+  const { input, jsonSchema, ...rest } = options;
+  const { name } = rest;
   if (typeof name !== 'string' || !PORTABLE_NAME.test(name)) {
     throw new EarshotError(
       'invalid-option',
       `Providers reject the tool name ${JSON.stringify(name)}. Use up to 64 letters, digits, "_" and "-", starting with a letter.`,
     );
   }
-  return { ...options, inputSchema: jsonSchemaOf(name, input ?? z.object({})) };
+  if (input !== undefined && typeof input?.['~standard']?.validate !== 'function') {
+    throw new EarshotError(
+      'invalid-option',
+      `The input of tool "${name}" is not a Standard Schema, such as z.object({ … }). Give a JSON Schema as jsonSchema.`,
+    );
+  }
+  const inputSchema = jsonSchemaOf(name, input ?? z.object({}), jsonSchema);
+  return { ...rest, input: input && asZod(input), inputSchema };
 }
 
-export function jsonSchemaOf(name: string, input: z.ZodType): object {
+export function jsonSchemaOf(name: string, input: StandardSchemaV1, given?: object): object {
   try {
-    const { $schema: _, ...schema } = z.toJSONSchema(input, { io: 'input' });
+    const { $schema: _, ...schema }: Record<string, unknown> = { ...(given ?? toJsonSchema(input)) };
     if (schema.type !== 'object')
-      throw new Error('providers take only an object. Wrap it in z.object({ … })');
+      throw new Error('providers take only an object. Wrap it in one, such as z.object({ … })');
     return schema;
   } catch (cause) {
     throw failure('invalid-option', `The input of tool "${name}" cannot be described to a model`, cause);

@@ -4,12 +4,12 @@ import type { GatherContext } from '../core/context-source.js';
 import type { DurableState } from '../core/durable-state.js';
 import type { FrameworkEvents } from '../core/events.js';
 import type { Receipt } from '../core/server.js';
-import type { Tool } from '../core/tool.js';
+import type { Tools } from '../core/tool-set.js';
 
 /** A piece of the host that brings tools, context or events of its own. */
 export interface Module {
   readonly name: string;
-  readonly tools?: readonly Tool[];
+  readonly tools?: Tools;
   start?(ctx: ModuleContext): void | Promise<void>;
   stop?(): void | Promise<void>;
   /** Asked at the start of each turn. */

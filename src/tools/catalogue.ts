@@ -8,9 +8,11 @@ import type { Servers } from '../channels/servers.js';
 import type { Calling } from '../core/calling.js';
 import { EarshotError } from '../core/errors.js';
 import type { Tool } from '../core/tool.js';
+import { isToolSet, type ToolSet } from '../core/tool-set.js';
 import type { EventGate } from '../gate/event-gate.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Scripts } from '../scripts/scripts.js';
+import { aiSdkTools } from './ai-sdk-tools.js';
 import type { Runnable } from './call.js';
 import { channelList } from './channel-list.js';
 import { channelOpen } from './channel-open.js';
@@ -43,7 +45,7 @@ export interface ToolParts {
 }
 
 /** Every tool of a framework. `own` are those of the host and its modules. */
-export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
+export function catalogue(parts: ToolParts, own: readonly (Tool | ToolSet)[]): Runnable[] {
   const { agents, directory, rooms, servers, outbox, schedules, gate } = parts;
   const sending = new Sending(rooms, outbox);
   const isFree = ({ definition }: Runnable) =>
@@ -54,7 +56,10 @@ export function catalogue(parts: ToolParts, own: readonly Tool[]): Runnable[] {
     return servers.hasChannels ? tools : [];
   };
   const hosts = [
-    ...hostTools(parts, own),
+    ...hostTools(
+      parts,
+      own.flatMap((entry) => (isToolSet(entry) ? aiSdkTools(entry) : entry)),
+    ),
     ...servers.own.flatMap(({ id, tools = [] }) => hostTools(parts, tools, id)),
   ];
   const optIn = [

@@ -88,10 +88,21 @@ export class Toolbox {
 
   /** Never throws. A tool that needs no waiting has its outcome at once, within its round's commit. */
   callTool(call: Call): Outcome | Promise<Outcome | undefined> {
-    const { conversation, id: callId, name } = call;
+    const { conversation, id: callId, key, name } = call;
     const tool = this.find(conversation, name);
+    const turn = call.reading?.turn;
+    const parent = call.script && key.slice(0, key.lastIndexOf('.'));
     const finished = (outcome: Outcome | undefined) => {
-      if (outcome) conversation.emit('tool:finished', { callId, tool: name, isError: outcome.isError });
+      if (outcome)
+        conversation.emit('tool:finished', {
+          callId,
+          tool: name,
+          key,
+          turn,
+          parent,
+          isError: outcome.isError,
+        });
+      else conversation.emit('tool:cut', { callId, tool: name, key, turn, parent });
       return outcome;
     };
     const failed = (error: unknown) =>
@@ -100,8 +111,8 @@ export class Toolbox {
           ? error.message
           : `${name} failed: ${messageOf(error)}`,
       );
-    conversation.emit('tool:started', { callId, tool: name });
-    if (call.cancel.reason) return Promise.resolve(undefined);
+    conversation.emit('tool:started', { callId, tool: name, key, turn, parent, known: tool !== undefined });
+    if (call.cancel.reason) return Promise.resolve(finished(undefined));
     let outcome: ReturnType<Runnable['run']>;
     try {
       outcome = tool?.run(call) ?? refused(`You have no tool named ${quoted(name)}, so nothing was run.`);

@@ -11,24 +11,34 @@ import type { Turn } from './turn.js';
 /** Makes one request, again and alone after each failure that is worth a retry. */
 export async function request(turn: Turn, messages: readonly Message[]): Promise<Response> {
   const { conversation, cancel } = turn;
-  for (let retry = 1; ; retry++) {
-    if (cancel.reason) throw cancel.reason;
-    const { agent, origin, runtime } = conversation;
-    if (!runtime.slots.tryTake()) await runtime.slots.wait(origin, cancel);
-    try {
-      const brake = brakeOn(agent, runtime.clock.now());
-      if (brake) cancel.cancel(brake.refusal());
-      return await attempt(turn, messages);
-    } catch (error) {
-      turn.progress.settle('');
-      const { retryable, retryAfterMs } = marksOf(error);
-      if (cancel.reason || retryable !== true || retry > conversation.agent.limits.requestRetries)
-        throw error;
-      const delayMs = Math.max(backOff(retry), Number.isFinite(retryAfterMs) ? Number(retryAfterMs) : 0);
-      conversation.emit('request:retrying', { turn: turn.id, retry, delayMs, error });
-      await pause(turn, delayMs);
-      if (runtime.peers) await conversation.journal.confirm();
+  const { agent, origin, runtime } = conversation;
+  let started = false;
+  try {
+    for (let retry = 1; ; retry++) {
+      if (cancel.reason) throw cancel.reason;
+      if (!runtime.slots.tryTake()) await runtime.slots.wait(origin, cancel);
+      try {
+        const brake = brakeOn(agent, runtime.clock.now());
+        if (brake) cancel.cancel(brake.refusal());
+        else if (!started) {
+          started = true;
+          const { model } = agent.membrane;
+          conversation.emit('request:started', { turn: turn.id, model: model && { ...model } });
+        }
+        return await attempt(turn, messages);
+      } catch (error) {
+        turn.progress.settle('');
+        const { retryable, retryAfterMs } = marksOf(error);
+        if (cancel.reason || retryable !== true || retry > agent.limits.requestRetries) throw error;
+        const delayMs = Math.max(backOff(retry), Number.isFinite(retryAfterMs) ? Number(retryAfterMs) : 0);
+        conversation.emit('request:retrying', { turn: turn.id, retry, delayMs, error });
+        await pause(turn, delayMs);
+        if (runtime.peers) await conversation.journal.confirm();
+      }
     }
+  } catch (error) {
+    if (started) conversation.emit('request:failed', { turn: turn.id, error, cancelled: !!cancel.reason });
+    throw error;
   }
 }
 
