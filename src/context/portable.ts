@@ -1,4 +1,5 @@
 import type { Block, ToolCallBlock } from '../core/blocks.js';
+import { isRecord } from '../core/is-record.js';
 import { isBlank } from '../core/text.js';
 import { PORTABLE_ID, PORTABLE_NAME } from '../core/tool.js';
 
@@ -30,8 +31,7 @@ export function portable(
       ids.add(id);
       const name = PORTABLE_NAME.test(block.name) ? String(block.name) : 'unknown_tool';
       const input = asJson(block.input);
-      const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
-      const call: ToolCallBlock = { type: 'tool-call', id, name, input: isObject ? input : {} };
+      const call: ToolCallBlock = { type: 'tool-call', id, name, input: isRecord(input) ? input : {} };
       return block.providerData ? { ...call, providerData: block.providerData } : call;
     })
     .filter((block) => block !== undefined);

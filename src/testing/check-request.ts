@@ -1,4 +1,5 @@
 import type { Block, Message } from '../core/blocks.js';
+import { isRecord } from '../core/is-record.js';
 import type { MembraneRequest, ToolDefinition } from '../core/membrane.js';
 import { PORTABLE_ID, PORTABLE_NAME } from '../core/tool.js';
 
@@ -28,7 +29,7 @@ function* checkTools(tools: readonly ToolDefinition[]): Problems {
     const where = `tool ${JSON.stringify(name)}`;
     if (!PORTABLE_NAME.test(name)) yield `${where} has a name that is not portable`;
     if (names.has(name)) yield `${where} is offered twice`;
-    if (!isObject(inputSchema) || inputSchema.type !== 'object') yield `${where} has no object schema`;
+    if (!isRecord(inputSchema) || inputSchema.type !== 'object') yield `${where} has no object schema`;
     yield* checkUnicode([description, inputSchema], where);
     names.add(name);
   }
@@ -82,7 +83,7 @@ function* checkBlocks(
     if (block.type === 'tool-call') {
       if (!PORTABLE_ID.test(block.id)) yield `${where} has a call id that is not portable`;
       if (!PORTABLE_NAME.test(block.name)) yield `${where} has a tool name that is not portable`;
-      if (!isObject(block.input)) yield `${where} has an input that is not an object`;
+      if (!isRecord(block.input)) yield `${where} has an input that is not an object`;
     }
   }
 }
@@ -95,8 +96,4 @@ function isWellFormed(value: unknown): boolean {
   if (typeof value === 'string') return value.isWellFormed();
   if (typeof value !== 'object' || value === null) return true;
   return Object.entries(value).every(([key, item]) => key.isWellFormed() && isWellFormed(item));
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,4 +1,5 @@
 import { channelOf } from '../core/destination.js';
+import { isRecord } from '../core/is-record.js';
 import type { Reading } from '../core/records.js';
 import { MAX_SELF_WAKE, MIN_SELF_WAKE, SELF_WAKE_TIMER } from '../core/self-wake.js';
 import { abridge, plural } from '../core/text.js';
@@ -55,7 +56,7 @@ export function skipReply(gate: EventGate | undefined): Runnable {
 }
 
 function reasonIn(input: unknown): string | undefined {
-  const given = typeof input === 'object' && input !== null && 'reason' in input && input.reason;
+  const given = isRecord(input) && input.reason;
   return typeof given === 'string' ? given : undefined;
 }
 

@@ -1,5 +1,6 @@
+import { isRecord } from '../../core/is-record.js';
 import { MembraneError } from '../../core/membrane.js';
-import { type AiSdkModel, isRecord } from './model.js';
+import type { AiSdkModel } from './model.js';
 
 /** The stream ended before the provider said that the response was complete. */
 export class UnfinishedResponse extends Error {

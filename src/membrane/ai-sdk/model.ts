@@ -1,4 +1,5 @@
 import { EarshotError } from '../../core/errors.js';
+import { isRecord } from '../../core/is-record.js';
 
 /**
  * A language model from an AI SDK provider package, of specification version 3 or 4. The type is structural
@@ -13,9 +14,6 @@ export interface AiSdkModel {
 
 /** Settings or metadata by provider name. A provider reads its own entry and ignores the rest. */
 export type ByProvider = Record<string, Record<string, unknown>>;
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** OpenAI's Responses API, which Azure and others also serve. */
 export const speaksResponses = (model: AiSdkModel): boolean => model.provider.endsWith('.responses');

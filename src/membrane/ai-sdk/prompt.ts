@@ -9,7 +9,8 @@ import {
   textBlock,
   textOf,
 } from '../../core/blocks.js';
-import { type AiSdkModel, type ByProvider, isRecord } from './model.js';
+import { isRecord } from '../../core/is-record.js';
+import type { AiSdkModel, ByProvider } from './model.js';
 
 export type PromptMessage = { providerOptions?: ByProvider } & (
   | { role: 'system'; content: string }

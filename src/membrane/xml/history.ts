@@ -5,9 +5,9 @@ import {
   type ToolCallBlock,
   textBlock,
 } from '../../core/blocks.js';
+import { isRecord } from '../../core/is-record.js';
 import { CDATA, defuse, escapeName, json, nextTag } from './markup.js';
 import { asUnreadable } from './unreadable.js';
-import { isRecord } from './values.js';
 
 const isCall = (block: Block) => block.type === 'tool-call';
 

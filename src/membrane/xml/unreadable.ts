@@ -1,8 +1,8 @@
 import type { ToolCallBlock } from '../../core/blocks.js';
+import { isRecord } from '../../core/is-record.js';
 import { abridge } from '../../core/text.js';
 import { UNREADABLE_CALL } from '../../core/tool.js';
 import { NAMESPACE } from './markup.js';
-import { isRecord } from './values.js';
 
 const INVENTED = new RegExp(`(?<=<${NAMESPACE}function_results?\\b).*`, 'is');
 

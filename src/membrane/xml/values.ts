@@ -1,7 +1,6 @@
-type Schema = Record<string, unknown>;
+import { isRecord } from '../../core/is-record.js';
 
-export const isRecord = (value: unknown): value is Schema =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+type Schema = Record<string, unknown>;
 
 /** The input of a call, with each value typed by `schema`. The tool judges whether it is right. */
 export function inputOf(parameters: ReadonlyMap<string, string>, schema: unknown): Schema {
