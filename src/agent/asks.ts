@@ -62,7 +62,7 @@ export class Asks {
 
   join(wake: Wake, caller: Caller): void {
     this.#untold.set(wake.id, wake);
-    this.#callers.set(wake.id, (this.#callers.get(wake.id) ?? new Set()).add(caller));
+    this.#callers.getOrInsertComputed(wake.id, () => new Set()).add(caller);
   }
 
   /** When its last caller has left, the `ask` is withdrawn. */

@@ -20,12 +20,11 @@ export class Typing {
   begin(to: Destination): (() => void) | undefined {
     if (!this.#servers.get(to.serverId)?.typing) return undefined;
     const key = destinationKey(to);
-    const shown = this.#shown.get(key) ?? { typists: 0, stopTimer() {} };
+    const shown = this.#shown.getOrInsert(key, { typists: 0, stopTimer() {} });
     const refresh = () => {
       void this.#tell(to, true);
       shown.stopTimer = after(this.#clock, REFRESH_MS, refresh);
     };
-    this.#shown.set(key, shown);
     if (shown.typists++ === 0) refresh();
     let ended = false;
     return () => {

@@ -25,8 +25,8 @@ export class Slots {
   wait({ agent, conversation }: Origin, cancel: Cancel): Promise<void> {
     return new Promise((resolve, reject) => {
       const first = this.#line.size === 0;
-      const queues = this.#line.get(agent) ?? new Map<string, Set<() => void>>();
-      const queue = queues.get(conversation) ?? new Set();
+      const queues = this.#line.getOrInsertComputed(agent, () => new Map());
+      const queue = queues.getOrInsertComputed(conversation, () => new Set());
       const leave = () => {
         queue.delete(grant);
         if (queue.size === 0) queues.delete(conversation);
@@ -37,7 +37,7 @@ export class Slots {
         leave();
         resolve();
       };
-      this.#line.set(agent, queues.set(conversation, queue.add(grant)));
+      queue.add(grant);
       const unlisten = cancel.on((reason) => {
         leave();
         reject(reason);

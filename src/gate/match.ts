@@ -37,11 +37,7 @@ type Test = (candidate: Candidate) => boolean;
 const compiled = new WeakMap<Policy, Test[]>();
 
 export function matches(policy: Policy, candidate: Candidate): boolean {
-  let tests = compiled.get(policy);
-  if (!tests) {
-    tests = compile(policy.match);
-    compiled.set(policy, tests);
-  }
+  const tests = compiled.getOrInsertComputed(policy, ({ match }) => compile(match));
   return tests.every((test) => test(candidate));
 }
 

@@ -7,11 +7,7 @@ export interface GateMemory {
 /** The memory of a gate that stands alone. */
 export function volatileMemory(): GateMemory {
   const agents = new Map<string, Map<string, unknown>>();
-  const all = (agentName: string) => {
-    const values = agents.get(agentName) ?? new Map<string, unknown>();
-    agents.set(agentName, values);
-    return values;
-  };
+  const all = (agentName: string) => agents.getOrInsertComputed(agentName, () => new Map());
   return {
     all,
     set(agentName, key, value) {

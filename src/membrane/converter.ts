@@ -20,9 +20,8 @@ export class Converter<T> {
   convert(messages: readonly Message[]): Converted<T> {
     const [first] = messages;
     if (!first) return { items: [], ends: [] };
-    const latest = this.#latest.get(first) ?? { messages: [], items: [], ends: [] };
+    const latest = this.#latest.getOrInsert(first, { messages: [], items: [], ends: [] });
     const { messages: known, items, ends } = latest;
-    if (known.length === 0) this.#latest.set(first, latest);
 
     const most = Math.min(known.length, messages.length);
     let same = 0;

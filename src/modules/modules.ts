@@ -119,10 +119,7 @@ export class Modules {
 
   #inLine<T>(module: Module, depth: number, work: () => Promise<T>): Promise<T> {
     const ahead = Promise.resolve(this.#queues.get(module));
-    let leaveLine = () => {};
-    const left = new Promise<void>((resolve) => {
-      leaveLine = resolve;
-    });
+    const { promise: left, resolve: leaveLine } = Promise.withResolvers<void>();
     this.#queues.set(module, left);
     return ahead.then(() => this.#hooks.run({ module, depth, leaveLine }, work)).finally(leaveLine);
   }

@@ -100,7 +100,7 @@ export class Directory {
   async named(name: string): Promise<Place | undefined> {
     const [channel = '', threadId, extra] = name.replace(`${this.#settings.id}:`, '').split('/');
     const label = channel.replace(/^#/, '').toLowerCase();
-    const labelled = [...this.#registered.values()].find((info) => info.label === label);
+    const labelled = this.#registered.values().find((info) => info.label === label);
     const place =
       (snowflake.safeParse(channel).success && (await this.find(channel))) ||
       (labelled && this.get(labelled.id));

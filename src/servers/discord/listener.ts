@@ -68,7 +68,7 @@ export class Listener implements GatewayHooks {
   }
 
   async stop(): Promise<void> {
-    await Promise.all([...this.#feeds.values()].map((feed) => feed.stop()));
+    await Promise.all(this.#feeds.values().map((feed) => feed.stop()));
   }
 
   #dispatch({ t: type, d: data }: GatewayDispatchPayload): void {
@@ -97,12 +97,10 @@ export class Listener implements GatewayHooks {
   }
 
   #feed(id: string): Feed {
-    let feed = this.#feeds.get(id);
-    if (!feed) {
-      feed = new Feed(id, this.#parts);
+    return this.#feeds.getOrInsertComputed(id, () => {
+      const feed = new Feed(id, this.#parts);
       feed.interrupt(this.#known);
-      this.#feeds.set(id, feed);
-    }
-    return feed;
+      return feed;
+    });
   }
 }

@@ -75,7 +75,7 @@ export class Directory {
     this.#removed.delete(id);
     const rawIds = rawIdsOf(descriptor);
     this.#channels.set(id, { descriptor, rawIds, session });
-    for (const rawId of rawIds) this.#byRawId.set(rawId, (this.#byRawId.get(rawId) ?? new Set()).add(id));
+    for (const rawId of rawIds) this.#byRawId.getOrInsertComputed(rawId, () => new Set()).add(id);
     this.#port.register([
       {
         id,

@@ -70,7 +70,7 @@ export class Grant {
     const { advertised, featureSets } = this.manifest;
     return {
       effectiveCapabilities: [...this.capabilities],
-      deniedCapabilities: [...advertised].filter((each) => !this.capabilities.has(each)),
+      deniedCapabilities: [...advertised.difference(this.capabilities)],
       enabled: [...this.enabled],
       disabled: [...featureSets.keys()].filter((name) => !this.enabled.has(name)),
     };
@@ -100,20 +100,21 @@ export interface Impact {
 }
 
 export function impactsOf(before: Grant, after: Grant): Impact[] {
-  const only = <Name extends string>(these: ReadonlySet<Name>, notThose: ReadonlySet<Name>) =>
-    [...these].filter((name) => !notThose.has(name));
   const applied = (impact: Impact['impact']) => (name: string) =>
     ({ impact, name, disposition: 'applied' }) satisfies Impact;
   return [
-    ...only(before.capabilities, after.capabilities).map(applied('capability-revoked')),
-    ...only(after.manifest.advertised, before.manifest.advertised).map(
-      (name): Impact => ({
-        impact: 'capability-expansion-pending',
-        name,
-        disposition: after.has(name) ? 'applied' : 'decision-needed',
-      }),
-    ),
-    ...only(before.enabled, after.enabled).map(applied('feature-degraded')),
-    ...only(after.enabled, before.enabled).map(applied('feature-restored')),
+    ...before.capabilities.difference(after.capabilities).values().map(applied('capability-revoked')),
+    ...after.manifest.advertised
+      .difference(before.manifest.advertised)
+      .values()
+      .map(
+        (name): Impact => ({
+          impact: 'capability-expansion-pending',
+          name,
+          disposition: after.has(name) ? 'applied' : 'decision-needed',
+        }),
+      ),
+    ...before.enabled.difference(after.enabled).values().map(applied('feature-degraded')),
+    ...after.enabled.difference(before.enabled).values().map(applied('feature-restored')),
   ];
 }

@@ -36,7 +36,7 @@ export function terminalServer(options: TerminalOptions = {}): TerminalServer {
 
   let reader: Interface | undefined;
   let acknowledged = Promise.resolve();
-  let closed = signal();
+  let closed = Promise.withResolvers<void>();
   let started = false;
 
   async function send(port: ChannelPort, content: string): Promise<void> {
@@ -64,7 +64,7 @@ export function terminalServer(options: TerminalOptions = {}): TerminalServer {
 
     start(port: ChannelPort): void {
       port.register([{ id: channel, label: channel }]);
-      if (started) closed = signal();
+      if (started) closed = Promise.withResolvers<void>();
       started = true;
       const { resolve } = closed;
       reader = screen.read(`${author}> `);
@@ -95,12 +95,4 @@ export function terminalServer(options: TerminalOptions = {}): TerminalServer {
         : { delivered: true };
     },
   };
-}
-
-function signal(): { promise: Promise<void>; resolve(after: Promise<void>): void } {
-  let resolve: (after: Promise<void>) => void = () => {};
-  const promise = new Promise<void>((settle) => {
-    resolve = settle;
-  });
-  return { promise, resolve };
 }
