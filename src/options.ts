@@ -94,11 +94,16 @@ const tool = z.object({
   sends: z.object({ text: callable, channel: callable }).optional(),
 });
 
-/** The tools of a `ToolSet` are checked as they are converted. */
-const tools = z.preprocess(
-  (given) => (isToolSet(given) ? [] : given),
-  z.array(z.preprocess((entry) => (isToolSet(entry) ? undefined : (entry ?? null)), tool.optional())),
-);
+/** Lets a `ToolSet` pass, whose tools are checked as they are converted. */
+const orToolSet = (schema: z.ZodType) =>
+  z.unknown().superRefine((given, ctx) => {
+    if (given instanceof Promise) ctx.addIssue('expected tools, and got a promise. Await it');
+    else if (!isToolSet(given))
+      for (const { path, message } of schema.safeParse(given).error?.issues ?? [])
+        ctx.addIssue({ code: 'custom', path, message });
+  });
+
+const tools = orToolSet(z.array(orToolSet(tool)));
 
 const hook = callable.optional();
 

@@ -1,5 +1,6 @@
 import { type Benchmark, figure, interleave, median, ratio, table, time } from './frame.js';
 import { history } from './sizes/history.js';
+import { integrations } from './sizes/integrations.js';
 import { recovery } from './sizes/recovery.js';
 import { replies } from './sizes/replies.js';
 import { type Case, Rig } from './sizes/rig.js';
@@ -24,7 +25,9 @@ export default {
   async run({ times = '10', case: wanted = '' }) {
     const factor = Number(times);
     if (!Number.isInteger(factor) || factor < 2) throw new Error('--times takes a whole number from 2 up.');
-    const cases = [...replies, ...tools, ...history, ...recovery].filter(({ name }) => name.includes(wanted));
+    const cases = [...replies, ...tools, ...history, ...recovery, ...integrations].filter(({ name }) =>
+      name.includes(wanted),
+    );
     if (cases.length === 0) throw new Error(`No case has "${wanted}" in its name.`);
 
     const rows = [

@@ -6,7 +6,7 @@ import { type Case, deltasOf, model, prose, range } from './rig.js';
 const text = (text: string) => ({ type: 'text' as const, text });
 
 /** Makes these calls, and then says how many worked. */
-const calling = (count: number, name = 'get') =>
+export const calling = (count: number, name = 'get') =>
   model(({ messages, purpose }) => {
     const results = messages.at(-1)?.content.filter((block) => block.type === 'tool-result') ?? [];
     if (purpose === 'summary' || results.length > 0)
