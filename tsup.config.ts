@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { defineConfig, type Options } from 'tsup';
 
 export const inspectorPage: Options = {
@@ -8,6 +9,7 @@ export const inspectorPage: Options = {
   platform: 'browser',
   target: 'es2024',
   minify: true,
+  banner: { js: `/*! Includes Preact.\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/` },
 };
 
 const library: Options = {

@@ -1,5 +1,6 @@
 import type { Block, ContentBlock, ToolResultBlock } from './blocks.js';
 import type { Destination, Locus } from './destination.js';
+import type { Usage } from './membrane.js';
 import type { Author } from './server.js';
 
 /** What had been read when some words were written. The words carry it to the outbox. */
@@ -33,6 +34,8 @@ export interface Write {
   via?: { module: string; channelId?: string };
   author?: Author;
   messageId?: string;
+  /** With no `messageId`: the `eventId` of a push, or the `id` of an `ask`. */
+  givenId?: string;
   /** Its header shows `messageId`. */
   showsId?: boolean;
   tags?: readonly string[];
@@ -42,11 +45,19 @@ export interface Write {
   verdict?: { trigger: boolean; policy?: string };
 }
 
+/** The id by which a write's sender knows it. Stores index it. */
+export const senderIdOf = (write: Write): string | undefined => write.messageId ?? write.givenId;
+
 export type DropReason = 'heard' | 'answered' | 'gone';
 
-/** What became of a write's wake. */
-export type Fate =
-  { kind: 'turn'; turn: string; at: number } | { kind: 'dropped'; reason: DropReason; at: number };
+/** How a turn ended that the model did not bring to an end itself. */
+export type CutShort = 'refused' | 'limit' | 'aborted' | 'given-up' | 'braked' | 'failed';
+
+/** What became of a write's wake. `end` was then the last row, from which the rows of its turn are found. */
+export type Fate = { at: number; end?: number } & (
+  | { kind: 'turn'; turn: string; cutShort?: CutShort | undefined }
+  | { kind: 'dropped'; reason: DropReason }
+);
 
 /** A row before it has its place on the timeline. */
 export type RowBody =
@@ -57,7 +68,8 @@ export type RowBody =
   | { kind: 'notice'; text: string }
   /** What a module wants known. It replaces the last such row of its source. */
   | { kind: 'context'; source: string; content: readonly ContentBlock[] }
-  | { kind: 'response'; content: readonly Block[]; locus: Locus }
+  /** `usage` is that of the request which it answers, if the membrane counted. */
+  | { kind: 'response'; content: readonly Block[]; locus: Locus; usage?: Usage }
   | { kind: 'results'; results: readonly ToolResultBlock[] };
 
 export type Row = RowBody & {

@@ -30,6 +30,7 @@ const write = z.strictObject({
   via: z.strictObject({ module: z.string(), channelId: z.string().optional() }).optional(),
   author: z.object({ id: z.string(), name: z.string() }).optional(),
   messageId: z.string().optional(),
+  givenId: z.string().optional(),
   tags: z.array(z.string()).optional(),
   context: z.unknown().optional(),
   verdict: z.strictObject({ trigger: z.boolean(), policy: z.string().optional() }).optional(),
@@ -69,6 +70,13 @@ const result = z.strictObject({
   isError: z.boolean(),
 });
 
+const tokens = z.number().min(0);
+const usage = z.strictObject({
+  inputTokens: tokens,
+  outputTokens: tokens,
+  cachedInputTokens: tokens.optional(),
+});
+
 const placed = z.strictObject({ position, turn: z.string(), at: instant, joins: z.boolean().optional() });
 
 const row = z.discriminatedUnion('kind', [
@@ -76,7 +84,12 @@ const row = z.discriminatedUnion('kind', [
   placed.extend({ kind: z.literal('left-out'), lanes: z.array(z.string()), count }),
   placed.extend({ kind: z.literal('notice'), text: words.max(10_000) }),
   placed.extend({ kind: z.literal('context'), source: z.string(), content: contentBlocks }),
-  placed.extend({ kind: z.literal('response'), content: response, locus: locus.default({ kind: 'host' }) }),
+  placed.extend({
+    kind: z.literal('response'),
+    content: response,
+    locus: locus.default({ kind: 'host' }),
+    usage: usage.optional(),
+  }),
   placed.extend({ kind: z.literal('results'), results: z.array(result).min(1) }),
 ]);
 

@@ -3,6 +3,7 @@ import { Mending } from '../context/mending.js';
 import { neededRows } from '../context/placement.js';
 import { portable } from '../context/portable.js';
 import type { Block } from '../core/blocks.js';
+import type { Usage } from '../core/membrane.js';
 import type { Reading } from '../core/records.js';
 import { isBlank } from '../core/text.js';
 import { UNREADABLE_CALL } from '../core/tool.js';
@@ -61,7 +62,7 @@ export function act(turn: Turn, response: Response, reading: Reading): Next | Pr
   parts.compactor.consider(conversation, turn.prompt.window);
   if (reason === 'length') return correctCut(turn, response);
 
-  const stored = record(turn, response.content).filter((block) => block.type === 'tool-call');
+  const stored = record(turn, response.content, usage).filter((block) => block.type === 'tool-call');
   const written = stored.length === 0 && callWrittenAsText(turn, prose);
   if (written) {
     return correct(
@@ -106,17 +107,28 @@ function isPrivate(prose: string, calls: readonly { name: string; input: unknown
   return isBlank(prose) || calls.some(skips);
 }
 
-function record(turn: Turn, content: readonly Block[]): Block[] {
+function record(turn: Turn, content: readonly Block[], usage: Usage | undefined): Block[] {
   const { window } = turn.prompt;
   const stored = portable(content, turn.conversation.watermarks.end + 1, (id) => window.hasCallId(id));
-  if (stored.length > 0) window.append({ kind: 'response', content: stored, locus: turn.locus }, turn.id);
+  if (stored.length > 0)
+    window.append({ kind: 'response', content: stored, locus: turn.locus, ...countsOf(usage) }, turn.id);
   return stored;
 }
 
-function correctCut(turn: Turn, { content, prose, calls }: Response): Next {
+const isCount = (value: unknown) => typeof value === 'number' && Number.isFinite(value) && value >= 0;
+
+/** A row has to be JSON that an import accepts, whatever a host's membrane reports. */
+function countsOf(usage: Usage | undefined): { usage: Usage } | undefined {
+  if (!usage || !isCount(usage.inputTokens) || !isCount(usage.outputTokens)) return undefined;
+  const { inputTokens, outputTokens, cachedInputTokens } = usage;
+  return { usage: { inputTokens, outputTokens, ...(isCount(cachedInputTokens) && { cachedInputTokens }) } };
+}
+
+function correctCut(turn: Turn, { content, prose, calls, usage }: Response): Next {
   record(
     turn,
     content.filter((block) => block.type === 'text'),
+    usage,
   );
   const detail = 'the response reached the length limit';
   const [first, ...rest] = isPrivate(prose, calls)

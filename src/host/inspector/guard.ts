@@ -35,3 +35,15 @@ export function checkToken({ headers: { authorization = '' } }: IncomingMessage,
 export function checkMethod({ method }: IncomingMessage, allowed: 'GET' | 'POST'): void {
   if (method !== allowed) throw new Refusal(405, `Nothing was done: this path takes ${allowed} only.`);
 }
+
+const BODY_BYTES = 16_384;
+
+/** Node ends a body at its declared length, so that is all there is to bound. */
+export function checkBody({ headers }: IncomingMessage): void {
+  if (headers['content-type']?.split(';')[0] !== 'application/json')
+    throw new Refusal(415, 'Nothing was done: the Content-Type must be application/json.');
+  if (headers['content-length'] === undefined)
+    throw new Refusal(411, 'Nothing was done: the body needs a Content-Length.');
+  if (Number(headers['content-length']) > BODY_BYTES)
+    throw new Refusal(413, `Nothing was done: the body is over ${BODY_BYTES} bytes.`);
+}

@@ -1,0 +1,34 @@
+import { createContext } from 'preact';
+import { useContext, useState } from 'preact/hooks';
+import { messageOf } from '../../../core/errors.js';
+
+export interface Outcome {
+  text: string;
+  failed?: boolean;
+}
+
+export const Report = createContext<(outcome: Outcome) => void>(() => {});
+
+interface Props {
+  label: string;
+  primary?: boolean;
+  run(): Promise<Outcome>;
+}
+
+/** A button that changes something, once at a time, and reports what came of it. */
+export function Action({ label, primary, run }: Props) {
+  const report = useContext(Report);
+  const [busy, setBusy] = useState(false);
+  async function onClick() {
+    if (busy) return;
+    setBusy(true);
+    report(await run().catch((error) => ({ text: messageOf(error), failed: true })));
+    setBusy(false);
+  }
+  // A button that is really disabled would lose the keyboard's focus.
+  return (
+    <button type="button" class={primary ? 'primary' : undefined} aria-disabled={busy} onClick={onClick}>
+      {label}
+    </button>
+  );
+}
