@@ -12,7 +12,7 @@ export function textTokens(text: string): number {
 }
 
 /** Providers scale an image to about 1,600 tokens. Size counts too, since they also cap a request's bytes. */
-export function mediaTokens({ type, data }: ImageBlock | FileBlock): number {
+function mediaTokens({ type, data }: ImageBlock | FileBlock): number {
   return Math.max(1600, Math.ceil(data.length / (type === 'image' ? 320 : 80)));
 }
 

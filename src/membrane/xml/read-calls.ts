@@ -1,7 +1,7 @@
 import { quoted } from '../../core/text.js';
 import { CDATA, defuse, NAMESPACE, nextTag, unescapeName } from './markup.js';
 
-export interface WrittenCall {
+interface WrittenCall {
   name: string;
   parameters: Map<string, string>;
 }

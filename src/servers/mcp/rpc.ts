@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { Cancel } from '../../core/cancel.js';
 import { after, type Clock } from '../../core/clock.js';
 import { messageOf } from '../../core/errors.js';
-import { describeIssues } from '../../core/validate.js';
 import { NotSent, type RequestId, RpcError, type Transport, Unreadable } from './wire.js';
 
 export { NotSent, RpcError };
@@ -13,7 +12,7 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
-export interface Received {
+interface Received {
   /** Absent for a notification. */
   readonly id: RequestId | undefined;
   /** Aborts when the peer cancels the request or the session ends. */
@@ -40,13 +39,6 @@ const envelope = z.object({
 });
 const remains = z.looseObject({ id: requestId.optional().catch(undefined) }).catch({});
 const cancellation = z.object({ requestId });
-
-/** Parses a handler's params, or throws the -32602 that names their faults. */
-export function paramsOf<T>(schema: z.ZodType<T>, params: unknown): T {
-  const parsed = schema.safeParse(params);
-  if (parsed.success) return parsed.data;
-  throw new RpcError(RpcError.INVALID_PARAMS, `Invalid params: ${describeIssues(parsed.error)}`);
-}
 
 /**
  * One JSON-RPC session. Handlers are called synchronously in arrival order, and none waits for the one before.

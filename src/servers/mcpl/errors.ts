@@ -1,9 +1,9 @@
 import { RpcError } from '../mcp/rpc.js';
 import type { Capability } from './capabilities.js';
 
-export const FEATURE_SET_DISABLED = -32001;
+const FEATURE_SET_DISABLED = -32001;
 export const CAPABILITY_DENIED = -32002;
-export const UNKNOWN_FEATURE_SET = -32003;
+const UNKNOWN_FEATURE_SET = -32003;
 export const CHANNEL_NOT_PERMITTED = -32017;
 export const UNKNOWN_CHANNEL = -32023;
 
