@@ -1,4 +1,4 @@
-import { messageOf } from '../core/errors.js';
+import { EarshotError, messageOf } from '../core/errors.js';
 import type { AgentFramework } from '../framework.js';
 import type { StreamEvent } from '../intake/stream.js';
 import type { Surroundings } from './command.js';
@@ -13,6 +13,7 @@ export class ChatOutput {
   readonly #speaker: string;
   readonly #json: boolean;
   #midLine = false;
+  #answering = false;
 
   constructor(surroundings: Surroundings, agent: string, json = false) {
     this.#surroundings = surroundings;
@@ -29,30 +30,41 @@ export class ChatOutput {
     framework.on('request:retrying', ({ error, delayMs }) =>
       this.note(`Trying again in ${Math.ceil(delayMs / 1000)} s: ${messageOf(error)}`),
     );
-    framework.on('error', ({ error }) => this.note(error.message));
+    framework.on('error', ({ error }) => {
+      // The answer's own failure is thrown to its reader.
+      if (this.#answering && error instanceof EarshotError && error.code === 'turn-failed') return;
+      this.note(error.message);
+    });
   }
 
-  show(event: StreamEvent): void {
+  async answer(events: AsyncIterable<StreamEvent>): Promise<void> {
+    this.#answering = true;
+    try {
+      for await (const event of events) this.#show(event);
+    } finally {
+      this.#answering = false;
+      this.#endLine();
+    }
+  }
+
+  #show(event: StreamEvent): void {
     if (this.#json) this.#surroundings.print(JSON.stringify(event));
     else if (event.type === 'delta') this.#write(shown(event.text));
     else if (event.type === 'retract') this.note('That text was taken back.');
     else if (event.type === 'tool') {
       if (event.status === 'started') this.note(`Calling ${event.name}.`);
       else if (event.isError) this.note(`The call of ${event.name} failed.`);
-    } else {
-      this.endLine();
-      if (event.incomplete)
-        this.note(event.incomplete === 'limit' ? 'A limit cut the answer short.' : 'The provider refused.');
-      else if (!event.text) this.note('The agent said nothing.');
-    }
+    } else if (event.incomplete)
+      this.note(event.incomplete === 'limit' ? 'A limit cut the answer short.' : 'The provider refused.');
+    else if (!event.text) this.note('The agent said nothing.');
   }
 
   note(text: string): void {
-    this.endLine();
+    this.#endLine();
     this.#surroundings.note(`-- ${shown(text)}`);
   }
 
-  endLine(): void {
+  #endLine(): void {
     if (this.#midLine) this.#surroundings.stdout.write('\n');
     this.#midLine = false;
   }

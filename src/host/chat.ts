@@ -90,11 +90,8 @@ async function converse(
   for await (const line of reader) {
     const content = line.replace(/^\uFEFF/, '');
     try {
-      if (!isBlank(content))
-        for await (const event of framework.stream(agent, content, { conversation, signal }))
-          output.show(event);
+      if (!isBlank(content)) await output.answer(framework.stream(agent, content, { conversation, signal }));
     } catch (error) {
-      output.endLine();
       if (signal.aborted) break;
       // A person can try again, but the later lines of a pipe may rest on this one.
       if (!interactive) throw error;
