@@ -89,6 +89,18 @@ test('conversations that run at once, with the same call id, keep their own trac
   expect([...keys].sort()).toEqual(['ada,ada,ada,ada', 'bob,bob,bob,bob']);
 });
 
+test('no span is kept once it has ended', async () => {
+  const w = await world([call('work'), 'Done.', { fail: new Error('Broken.') }]);
+  const t = traced(w);
+  w.work.release();
+  await w.ask('Go.');
+  await w.ask('Again.', { conversation: 'ada' }).catch(() => {});
+  // This ends all that is still held, so a span that was kept would end twice.
+  t.stop();
+
+  expect(t.spans).toHaveLength(6);
+});
+
 test('one span covers a request and its retries', async () => {
   const w = await world([overloaded(), overloaded(), 'Hi.']);
   const t = traced(w);
