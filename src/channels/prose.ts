@@ -1,4 +1,4 @@
-import { type Fence, fenceAfter } from './fence.js';
+import { type CodeFence, fenceAfter } from '../core/code-fence.js';
 
 /** A run of prose with one addressee. With no `target` it is plain. */
 export interface Segment {
@@ -24,7 +24,7 @@ export function parseProse(
   if (!prose.includes('>>')) return [{ text: prose }];
   let segment: Segment = { text: '' };
   const segments = [segment];
-  let fence: Fence | undefined;
+  let fence: CodeFence | undefined;
   for (let line of prose.split(/(?<=\n)/)) {
     const [marker = '', arrows, gap, word] = (!fence && MARKER.exec(line)) || [];
     if (

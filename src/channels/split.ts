@@ -1,6 +1,6 @@
+import { type CodeFence, fenceAfter } from '../core/code-fence.js';
 import { EarshotError } from '../core/errors.js';
 import { graphemes } from '../core/text.js';
-import { type Fence, fenceAfter } from './fence.js';
 
 /** Where a part may end, best first. Each can start only once in a run of spaces, which keeps it linear. */
 const BREAKS = [
@@ -94,7 +94,7 @@ function resumeAt(text: string, cut: number): number {
 
 function codeBlocksOf(text: string): CodeBlock[] {
   const blocks: CodeBlock[] = [];
-  let open: { fence: Fence; line: string; start: number } | undefined;
+  let open: { fence: CodeFence; line: string; start: number } | undefined;
   let at = 0;
   const close = ({ line, start }: { line: string; start: number }, closing: string, end: number) => {
     blocks.push({ start, end, opening: line.trimEnd(), body: text.slice(start + line.length, at), closing });

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { fenceAfter } from '../../src/channels/fence.js';
 import { splitText } from '../../src/channels/split.js';
+import { fenceAfter } from '../../src/core/code-fence.js';
 
 const seeded = { seed: 10, numRuns: 1000 };
 const ink = (text) => text.replace(/\s/g, '');

@@ -1,7 +1,8 @@
+import { type CodeFence, followFences } from '../../core/code-fence.js';
 import { nextTag, spellsTag, unfinishedTag } from './markup.js';
 
 /** A fence may be inside a list or a quotation, so any indentation will do. */
-const FENCE = /^[\s>]*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}|~{3,})(.*)$/s;
+const fenceAfter = followFences(/^[\s>]*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}|~{3,})(.*)$/s);
 
 /**
  * Parts a stream into its prose and the markup, which runs from the first tag outside code to the end.
@@ -10,8 +11,8 @@ const FENCE = /^[\s>]*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}|~{3,})(.*)$/s;
 export class ProseScanner {
   /** Set once the markup has begun. */
   markup: string | undefined;
-  /** The marker of the fence that was open when this line began. */
-  #fence: string | undefined;
+  /** The fence that was open when this line began. */
+  #fence: CodeFence | undefined;
   /** The line so far is `#passed + #held`. */
   #passed = '';
   #held = '';
@@ -82,13 +83,6 @@ export class ProseScanner {
     const at = nextTag(this.#fence ? line : withoutCodeSpans(line));
     return at < 0 ? unfinished : at;
   }
-}
-
-function fenceAfter(open: string | undefined, line: string): string | undefined {
-  const [, marker, info = ''] = FENCE.exec(line) ?? [];
-  if (marker === undefined) return open;
-  if (open) return marker.startsWith(open) && info.trim() === '' ? undefined : open;
-  return marker.startsWith('`') && info.includes('`') ? undefined : marker;
 }
 
 /** `line` with its inline code blanked out. A span ends at the next run of as many backticks. */
