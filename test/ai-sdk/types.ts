@@ -39,7 +39,8 @@ const mine = tool({
   jsonSchema: { type: 'object' },
   run({ n }) {
     // @ts-expect-error The schema has made it a number.
-    return n.length + n.toFixed();
+    void n.length;
+    return n.toFixed();
   },
 });
 
