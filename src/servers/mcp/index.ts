@@ -6,7 +6,7 @@ import { initialize } from './initialize.js';
 import { choiceFields, ServerTools, type ToolChoices } from './tools.js';
 import { commandFields, type Endpoint, remoteFields } from './transports.js';
 
-export type { ListedTool } from './tools.js';
+export type { ListedTool } from './listed-tool.js';
 
 export type McpServerOptions = { id: string } & Endpoint & ToolChoices & ConnectionLimits;
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Sends } from '../../core/tool.js';
-import type { ListedTool, ToolInput } from '../mcp/tools.js';
+import type { ListedTool, ToolInput } from '../mcp/listed-tool.js';
 import { recipient } from './descriptor.js';
 import { type Directory, threadIn } from './directory.js';
 
