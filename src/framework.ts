@@ -17,14 +17,17 @@ import { abortTurn, endSleep, pauseAgent, resumeAgent } from './operator/control
 import { checkConversation } from './operator/conversation-key.js';
 import { Drafts } from './operator/drafts.js';
 import { type AskOnce, type EphemeralOptions, runEphemeral } from './operator/ephemeral.js';
+import { explain } from './operator/explain.js';
+import type { ExplainOptions, Explanation } from './operator/explanation.js';
 import { forward } from './operator/forwarding.js';
 import { History } from './operator/history.js';
 import type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js';
 import { Inspection } from './operator/inspection.js';
 import { compactNow, pin, unpin } from './operator/memory.js';
 import { callOutsideTurn, type PuppetOptions } from './operator/puppet.js';
+import { StoreReader } from './operator/stored.js';
 import { type AgentView, viewOf } from './operator/view.js';
-import { type FrameworkOptions, type GivenOptions, readOptions } from './options.js';
+import { checkOptions, type FrameworkOptions } from './options.js';
 import { memoryStore } from './store/memory.js';
 import { type Parts, wire } from './wiring.js';
 
@@ -42,8 +45,9 @@ export class AgentFramework {
   #stopped: Promise<void> | undefined;
 
   /** Checks the options and opens the store. Nothing runs until `start`. */
-  static async create(options: GivenOptions): Promise<AgentFramework> {
-    const framework = new AgentFramework(readOptions(options));
+  static async create(options: FrameworkOptions): Promise<AgentFramework> {
+    checkOptions(options);
+    const framework = new AgentFramework(options);
     await framework.#parts.supervisor.open();
     return framework;
   }
@@ -187,6 +191,12 @@ export class AgentFramework {
   async wake(agent: string): Promise<void> {
     this.#parts.runtime.lifecycle.assertRunning();
     return endSleep(this.#parts.directory, this.#parts.agents.get(agent));
+  }
+
+  /** Why the agent answered a message, or why not. It reads only the store, so any process can ask at any time. */
+  async explain(agent: string, message: ExplainOptions): Promise<Explanation> {
+    const { runtime, agents } = this.#parts;
+    return explain(new StoreReader(runtime.store, runtime.clock), agents.get(agent).name, message);
   }
 
   /** Resolves once no turn is live, no wake is due and no post is in flight. It waits for no future timer. */

@@ -7,15 +7,15 @@ import { DEFAULT_LIMITS, DEFAULT_PROCESS_LIMITS, type Limits, type ProcessLimits
 import type { Membrane } from './core/membrane.js';
 import type { ChannelServer } from './core/server.js';
 import type { Store } from './core/store.js';
-import { PORTABLE_NAME, type Tool } from './core/tool.js';
-import { isToolSet, type ToolSet, type Tools } from './core/tool-set.js';
+import { PORTABLE_NAME } from './core/tool.js';
+import { isToolSet, type Tools } from './core/tool-set.js';
 import { validate } from './core/validate.js';
 import type { GateOption } from './gate/create-gate.js';
 import { gateConfig } from './gate/policy.js';
 import type { Module } from './modules/module.js';
 import type { ScheduleCheck } from './schedules/schedules.js';
 
-export interface GivenOptions {
+export interface FrameworkOptions {
   /** A folder for a SQLite store. Give this or `store`. */
   storePath?: string;
   store?: Store;
@@ -37,11 +37,6 @@ export interface GivenOptions {
   limits?: Partial<Limits & ProcessLimits>;
   clock?: Clock;
   logger?: Logger;
-}
-
-/** The options once they are read. */
-export interface FrameworkOptions extends GivenOptions {
-  tools?: readonly (Tool | ToolSet)[];
 }
 
 const isFunction = (value: unknown) => typeof value === 'function';
@@ -109,8 +104,12 @@ const hook = callable.optional();
 
 const moduleHooks = { start: hook, stop: hook, gatherContext: hook, onAgentSpeech: hook, onProcess: hook };
 
+export const agentName = z
+  .string()
+  .regex(/^[^/\p{Cc}]{1,100}$/u, 'expected up to 100 characters, with no "/"');
+
 const agent = z.strictObject({
-  name: z.string().regex(/^[^/\p{Cc}]{1,100}$/u, 'expected up to 100 characters, with no "/"'),
+  name: agentName,
   systemPrompt: z.custom(
     (value) => typeof value === 'string' || isFunction(value),
     'expected text or a function',
@@ -184,7 +183,6 @@ const options = z
     if (store && durability) ctx.addIssue('durability goes with storePath, and a store has its own options');
   });
 
-export function readOptions(given: GivenOptions): FrameworkOptions {
+export function checkOptions(given: FrameworkOptions): void {
   validate(options, given, 'invalid-option', 'The framework was not created, because an option is wrong');
-  return { ...given, tools: [given.tools ?? []].flat() };
 }

@@ -1,5 +1,6 @@
 import type { Locus } from '../core/destination.js';
 import type { ApprovalRequest } from '../core/events.js';
+import type { Limits } from '../core/limits.js';
 import type { Peers, Topic } from '../core/peers.js';
 import { FRAMEWORK_SCOPE } from '../core/runtime.js';
 import { Stale } from '../core/stale.js';
@@ -70,6 +71,8 @@ interface Kinds {
   streak: number;
   /** By the request's id. */
   approval: Approval;
+  /** Those that can hold a wake and are not the default, for whoever reads the store without the host's options. */
+  limits: Partial<Limits>;
 }
 
 const KINDS: (keyof Kinds)[] = [
@@ -84,6 +87,7 @@ const KINDS: (keyof Kinds)[] = [
   'spent',
   'streak',
   'approval',
+  'limits',
 ];
 
 /** A change to one of these can let a wake run, or has to turn a caller away. */

@@ -27,7 +27,7 @@ export function holdDraft(
 ): Draft {
   const { counters, journal, runtime } = conversation;
   counters.update({ drafts: counters.value.drafts + 1 });
-  const draft = { ...fields, id: `d${counters.value.drafts}`, at: runtime.clock.now() };
+  const draft = { ...fields, id: `d${counters.value.drafts}`, at: runtime.clock.now(), turn };
   const { id, reason, detail, text } = draft;
   journal.put(KIND, id, draft);
   if (turn) tally(conversation, turn, 'held', `draft ${id} (${IN_SHORT[reason]})`);

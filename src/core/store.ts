@@ -42,8 +42,10 @@ export interface Store {
   rows(scope: string, from: number, to: number): Promise<Row[]>;
   /** A page of the writes that have no row of their own. */
   writes(scope: string, query: WritesQuery): Promise<UnreadWrite[]>;
-  /** The writes with this id or message id, read or not, oldest first. By message id it may scan the scope. */
+  /** The writes with this id, or this `senderIdOf`, read or not, oldest first. */
   find(scope: string, by: { id: string } | { messageId: string }): Promise<FoundWrite[]>;
+  /** The scopes that have a write with this `senderIdOf`, in any order. */
+  scopesWith(messageId: string): Promise<string[]>;
 
   /**
    * The rows and left-out writes whose `searchText` has every term of the query, newest first. It sees every commit
@@ -94,9 +96,6 @@ export interface ConversationsQuery {
   after?: string | undefined;
   limit: number;
 }
-
-/** Follows the agent's name in the scope where an import is built. */
-export const STAGING = '/~import ';
 
 /** Each list ends with the write that brings its total `weight` to the bound. A bound of 0 reads none. */
 export interface UnreadQuery {

@@ -54,3 +54,12 @@ export function timestamp(at: number): string {
   if (second !== stamped.second) stamped = { second, text: `${new Date(at).toISOString().slice(0, -5)}Z` };
   return stamped.text;
 }
+
+/** What a terminal would obey and not show: control characters but tab and newline, and direction overrides. */
+const COMMANDS = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+export function printable(text: string): string {
+  return text
+    .replaceAll('\r\n', '\n')
+    .replace(COMMANDS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}

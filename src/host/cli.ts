@@ -1,8 +1,13 @@
 import { createRequire } from 'node:module';
 import { messageOf } from '../core/errors.js';
+import { printable } from '../core/text.js';
 import { chat } from './chat.js';
 import { type Command, type Surroundings, UsageError } from './command.js';
+import { explain } from './explain.js';
+import { exportCommand } from './export.js';
+import { importCommand } from './import.js';
 import { init } from './init.js';
+import { inspect } from './inspect.js';
 import { move } from './move.js';
 import { run } from './run.js';
 
@@ -10,6 +15,10 @@ const COMMANDS = new Map<string, Command>([
   ['init', init],
   ['run', run],
   ['chat', chat],
+  ['inspect', inspect],
+  ['explain', explain],
+  ['export', exportCommand],
+  ['import', importCommand],
   ['move', move],
 ]);
 
@@ -49,7 +58,7 @@ export async function runCli([name, ...args]: string[], surroundings: Surroundin
     await command.run(args, surroundings);
     return EXIT.done;
   } catch (error) {
-    note(`earshot ${name}: ${messageOf(error)}`);
+    note(`earshot ${name}: ${printable(messageOf(error))}`);
     if (!isUsage(error)) return signal.aborted ? EXIT.stopped : EXIT.failed;
     note(`Run "earshot ${name} --help" for its options.`);
     return EXIT.usage;

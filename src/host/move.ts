@@ -1,9 +1,8 @@
 import { parseArgs } from 'node:util';
-import { failure } from '../core/errors.js';
 import { moveToPostgres } from '../store/move.js';
 import { type Command, type Surroundings, UsageError } from './command.js';
+import { isPostgresUrl, newPool } from './pool.js';
 
-const CONNECT_MS = 15_000;
 /** Progress is noted in steps of this many percent. */
 const STEP = 5;
 
@@ -31,9 +30,7 @@ Options:
       throw new UsageError('Name one folder, and give the database with --to.');
     if (values.schema?.includes('://'))
       throw new UsageError('Give --schema a name, and the database with --to.');
-    const connectionString = urlOf(values.to, env);
-    const { Pool } = await loadPg();
-    const pool = new Pool({ connectionString, max: 1, connectionTimeoutMillis: CONNECT_MS });
+    const pool = await newPool(urlOf(values.to, env), 1, 'Nothing was moved');
     let noted = -1;
     const onProgress = ({ done, total }: { done: number; total: number }) => {
       const percent = total === 0 ? 100 : Math.floor((100 * done) / total / STEP) * STEP;
@@ -59,19 +56,7 @@ function urlOf(to: string | undefined, env: Surroundings['env']): string | undef
   const url = to ?? (env.DATABASE_URL || undefined);
   if (url === undefined && !env.PGHOST && !env.PGDATABASE)
     throw new UsageError('No database was named. Give --to, or set DATABASE_URL or PGHOST and its like.');
-  if (url !== undefined && !/^postgres(ql)?:\/\//.test(url))
+  if (url !== undefined && !isPostgresUrl(url))
     throw new UsageError(`${to === undefined ? 'DATABASE_URL' : '--to'} must begin with postgres://.`);
   return url;
-}
-
-async function loadPg() {
-  try {
-    return (await import('pg')).default;
-  } catch (error) {
-    throw failure(
-      'store-failed',
-      'Nothing was moved. Run `npm install pg`. That package could not be loaded',
-      error,
-    );
-  }
 }

@@ -30,6 +30,7 @@ export interface Arrival extends Payload {
   from?: Destination | undefined;
   author?: Author | undefined;
   messageId?: string | undefined;
+  eventId?: string | undefined;
 }
 
 /** Decides, for each agent, which conversation an arrival is for and whether it wakes it. */
@@ -94,6 +95,7 @@ export class Addressing {
       context,
       author,
       messageId,
+      givenId: messageId === undefined ? arrival.eventId : undefined,
       showsId: known?.showIds,
       tags,
       channel: from && { to: from, name: rooms.registry.nameOf(from) },

@@ -144,6 +144,7 @@ export class Asking {
     const write = newWrite({
       ...payload,
       id: locus.id,
+      givenId: id,
       source: 'api',
       at,
       author,

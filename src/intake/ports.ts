@@ -107,6 +107,7 @@ export class Ports {
       from,
       author,
       messageId,
+      eventId,
       content,
       context,
       tags,

@@ -30,6 +30,7 @@ const write = z.strictObject({
   via: z.strictObject({ module: z.string(), channelId: z.string().optional() }).optional(),
   author: z.object({ id: z.string(), name: z.string() }).optional(),
   messageId: z.string().optional(),
+  showsId: z.boolean().optional(),
   givenId: z.string().optional(),
   tags: z.array(z.string()).optional(),
   context: z.unknown().optional(),

@@ -31,7 +31,8 @@ async function versionsOf(
   { messageId, channelId }: Exclude<Target, { id: string }>,
 ): Promise<FoundWrite[]> {
   const found = (await runtime.store.find(scope, { messageId })).filter(
-    ({ write }) => channelId === undefined || write.channel?.to.channelId === channelId,
+    ({ write }) =>
+      write.messageId === messageId && (channelId === undefined || write.channel?.to.channelId === channelId),
   );
   const channels = new Set(
     found.map(({ write }) => `${write.channel?.to.serverId} ${write.channel?.to.channelId}`),

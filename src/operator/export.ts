@@ -10,8 +10,8 @@ const PAGE = 256;
 
 const line = (value: object) => `${JSON.stringify(value)}\n`;
 
-/** A write's weight and a `left-out` row's `through` mean something only in the store that they are in. */
-const portable = ({ weight: _, ...write }: Write) => write;
+/** A write's weight, the coalescer's mark and a `left-out` row's `through` mean something only in their own store. */
+const portable = ({ weight: _, replaceable: __, ...write }: Write) => write;
 
 function portableRow(row: Row): object {
   if (row.kind === 'write') return { ...row, write: portable(row.write) };

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import type { Conversation } from '../agent/conversation.js';
 import { scopeOf } from '../agent/names.js';
-import { HeldElsewhere } from '../core/cluster.js';
 import { EarshotError } from '../core/errors.js';
 import { validate } from '../core/validate.js';
 import type { Scripts } from '../scripts/scripts.js';
@@ -10,7 +9,7 @@ import { checkConversation } from './conversation-key.js';
 import { eraseConversation, eraseMessage } from './erase.js';
 import { exportLines } from './export.js';
 import { CURSOR, type HistoryPage, pageOf } from './history-pages.js';
-import { adoption, assertEmpty, stage, stagingOf } from './import.js';
+import { adoption, assertEmpty, importInto, importUnderWay } from './import.js';
 import type { TextSource } from './json-lines.js';
 
 interface HistoryParts extends OperatorParts {
@@ -87,39 +86,29 @@ export class History {
   /** Fills an empty conversation from an export, wholly or not at all. It wakes nobody and sends nothing. */
   async import(agent: string, source: TextSource, options: Where = {}): Promise<{ rows: number }> {
     const { agents, directory, runtime } = this.#parts;
-    const { store } = runtime;
     const key = checkConversation(
       validate(where, options, 'invalid-input', 'Nothing was imported').conversation,
     );
     validate(textSource, source, 'invalid-input', 'Nothing was imported');
     runtime.lifecycle.assertRunning();
     const scope = scopeOf(agents.get(agent).name, key);
-    const unlock = await this.#lockImport(scope);
-    try {
-      await directory.read(agents.get(agent), key, assertEmpty);
-      const rows = await stage(store, stagingOf(scope), source);
-      const adopt = async (conversation: Conversation) => {
-        const changes = await adoption(conversation);
-        await assertEmpty(conversation);
-        await directory.replace(
-          conversation,
-          new EarshotError('aborted', 'An import took the place of the conversation.'),
-          changes,
-        );
-      };
-      await directory.insist(agents.get(agent), key, () => between(this.#parts, agent, key, adopt));
-      // Builds the index now, so that the agent's first search does not wait for it. That search would do it too.
-      await store
-        .search(scope, { text: '', from: 1, before: { position: 1, seq: 0 }, limit: 1 })
-        .catch(() => {});
-      return { rows };
-    } catch (error) {
-      // If the store is what failed, the next import or erasure of this conversation clears it.
-      await store.commit([{ op: 'clear', scope: stagingOf(scope) }]).catch(() => {});
-      throw error;
-    } finally {
-      await unlock();
-    }
+    const adopt = async (conversation: Conversation) => {
+      const changes = await adoption(conversation);
+      await assertEmpty(conversation);
+      await directory.replace(
+        conversation,
+        new EarshotError('aborted', 'An import took the place of the conversation.'),
+        changes,
+      );
+    };
+    // A claim keeps out only other processes.
+    if (this.#importing.has(scope)) throw importUnderWay();
+    this.#importing.add(scope);
+    const rows = await importInto(runtime.store, scope, source, {
+      check: () => directory.read(agents.get(agent), key, assertEmpty),
+      adopt: () => directory.insist(agents.get(agent), key, () => between(this.#parts, agent, key, adopt)),
+    }).finally(() => this.#importing.delete(scope));
+    return { rows };
   }
 
   /** Erases a whole conversation for good, once its running turn has ended. It has no default. */
@@ -139,27 +128,5 @@ export class History {
     );
     await this.#parts.runtime.store.purge();
     return erased;
-  }
-
-  /** Two imports would mix their rows where they are built. Resolves with the function that unlocks. */
-  async #lockImport(scope: string): Promise<() => Promise<void>> {
-    const { store } = this.#parts.runtime;
-    const underWay = () =>
-      new EarshotError(
-        'invalid-input',
-        'Nothing was imported: another import into that conversation is under way.',
-      );
-    if (this.#importing.has(scope)) throw underWay();
-    this.#importing.add(scope);
-    try {
-      const fence = await store.claim(stagingOf(scope));
-      return async () => {
-        await store.release(fence).catch(() => {});
-        this.#importing.delete(scope);
-      };
-    } catch (error) {
-      this.#importing.delete(scope);
-      throw error instanceof HeldElsewhere ? underWay() : error;
-    }
   }
 }

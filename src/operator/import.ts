@@ -12,9 +12,11 @@ import {
 } from '../agent/state.js';
 import { newWrite } from '../agent/writes.js';
 import { nextTick } from '../core/clock.js';
+import { HeldElsewhere } from '../core/cluster.js';
 import { EarshotError } from '../core/errors.js';
 import { saidKind } from '../core/records.js';
-import { type Change, STAGING, type Store } from '../core/store.js';
+import { STAGING } from '../core/scopes.js';
+import type { Change, Store } from '../core/store.js';
 import { quoted } from '../core/text.js';
 import { describeIssues } from '../core/validate.js';
 import { type ArchiveLine, archiveLine, FORMAT } from './archive.js';
@@ -60,8 +62,43 @@ export async function adoption({ runtime, scope, pins, timers }: Conversation): 
   ];
 }
 
-/** Checks an export and stores it in `scope`, a batch at a time. Returns its number of rows. */
-export async function stage(store: Store, scope: string, source: TextSource): Promise<number> {
+export const importUnderWay = (): EarshotError =>
+  new EarshotError(
+    'invalid-input',
+    'Nothing was imported: another import into that conversation is under way.',
+  );
+
+/** Stages an export between the `check` that the conversation is empty and its adoption. Returns its number of rows. */
+export async function importInto(
+  store: Store,
+  scope: string,
+  source: TextSource,
+  steps: { check(): Promise<void>; adopt(): Promise<void> },
+): Promise<number> {
+  // Two imports would mix their rows where they are built.
+  const fence = await store.claim(stagingOf(scope)).catch((error) => {
+    throw error instanceof HeldElsewhere ? importUnderWay() : error;
+  });
+  try {
+    await steps.check();
+    const rows = await stage(store, stagingOf(scope), source);
+    await steps.adopt();
+    // Builds the index now, so that the agent's first search does not wait for it. That search would do it too.
+    await store
+      .search(scope, { text: '', from: 1, before: { position: 1, seq: 0 }, limit: 1 })
+      .catch(() => {});
+    return rows;
+  } catch (error) {
+    // If the store is what failed, the next import or erasure of this conversation clears it.
+    await store.commit([{ op: 'clear', scope: stagingOf(scope) }]).catch(() => {});
+    throw error;
+  } finally {
+    await store.release(fence).catch(() => {});
+  }
+}
+
+/** Checks an export and stores it in `scope`, a batch at a time. */
+async function stage(store: Store, scope: string, source: TextSource): Promise<number> {
   const reader = new Reader(scope);
   let batch: [number, Change[]][] = [];
   let weight = 0;

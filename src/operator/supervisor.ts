@@ -11,6 +11,7 @@ import type { Runtime } from '../core/runtime.js';
 import { quoted } from '../core/text.js';
 import type { EventGate } from '../gate/event-gate.js';
 import type { Modules } from '../modules/modules.js';
+import { keepLimits } from './stored.js';
 
 interface Supervised {
   runtime: Runtime;
@@ -35,12 +36,13 @@ export class Supervisor {
   }
 
   async open(): Promise<void> {
-    const { runtime, shared, servers, gate } = this.#parts;
+    const { runtime, agents, shared, servers, gate } = this.#parts;
     let opened = false;
     try {
       await runtime.store.open();
       opened = true;
       await shared.load();
+      for (const agent of agents.all) keepLimits(agent);
       await servers.open();
       gate?.open();
       await shared.commit();

@@ -1,9 +1,4 @@
-import { type Change, type ConversationsQuery, STAGING } from '../core/store.js';
-
-export function isConversation(scope: string): boolean {
-  const slash = scope.indexOf('/');
-  return slash >= 0 && !scope.startsWith(STAGING, slash);
-}
+import type { Change, ConversationsQuery } from '../core/store.js';
 
 /** The bounds, both excluded, between which the JSON of a page's names lies. The character after "/" is "0". */
 export function boundsOf(agent: string | undefined, { after }: ConversationsQuery) {

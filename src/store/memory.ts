@@ -1,6 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { EarshotError } from '../core/errors.js';
-import type { Fate, Row, Write } from '../core/records.js';
+import { type Fate, type Row, senderIdOf, type Write } from '../core/records.js';
+import { isConversation } from '../core/scopes.js';
 import type {
   Change,
   ConversationsQuery,
@@ -18,7 +19,7 @@ import type {
 } from '../core/store.js';
 import { erasedRow } from './erased.js';
 import { Fences } from './fences.js';
-import { boundsOf, isConversation, makesScope } from './listing.js';
+import { boundsOf, makesScope } from './listing.js';
 import { MemoryIndex } from './memory-index.js';
 import { countWhile, pageOf } from './paging.js';
 import { duplicateWrite, notEmpty, notNext, notOpen, notUnread } from './refusals.js';
@@ -51,6 +52,8 @@ type Queue = StoredWrite[];
 class Scope {
   name: string;
   readonly writes = new Map<string, StoredWrite>();
+  /** The ids of the writes that have had each sender's id. Some may be gone. */
+  readonly sent = new Map<string, readonly string[]>();
   readonly direct = new Map<string, Queue>();
   readonly backlog = new Map<string, Queue>();
   readonly rows: Row[] = [];
@@ -62,6 +65,11 @@ class Scope {
 
   constructor(name: string) {
     this.name = name;
+  }
+
+  sentAs(messageId: string): StoredWrite[] {
+    const writes = (this.sent.get(messageId) ?? []).flatMap((id) => this.writes.get(id) ?? []);
+    return writes.filter(({ write }) => senderIdOf(write) === messageId);
   }
 
   *page({ at, ...query }: WritesQuery): Iterable<UnreadWrite> {
@@ -210,16 +218,21 @@ class MemoryStore implements Store {
   }
 
   async find(scope: string, by: { id: string } | { messageId: string }): Promise<FoundWrite[]> {
-    const writes = this.#read(scope)?.writes ?? new Map<string, StoredWrite>();
+    const within = this.#read(scope);
     const found =
-      'id' in by
-        ? [writes.get(by.id) ?? []].flat()
-        : [...writes.values()].filter(({ write }) => write.messageId === by.messageId);
+      'id' in by ? [within?.writes.get(by.id) ?? []].flat() : (within?.sentAs(by.messageId) ?? []);
     return found
       .sort((a, b) => a.seq - b.seq)
       .map(({ seq, write, position }) =>
         position === undefined ? { seq, write } : { seq, write, position },
       );
+  }
+
+  async scopesWith(messageId: string): Promise<string[]> {
+    this.#checkOpen();
+    return [...this.#scopes.values()]
+      .filter((scope) => scope.sentAs(messageId).length > 0)
+      .map(({ name }) => name);
   }
 
   async search(name: string, query: SearchQuery): Promise<Hit[]> {
@@ -302,6 +315,11 @@ class MemoryStore implements Store {
       fate: undefined,
     };
     scope.writes.set(write.id, stored);
+    const sentAs = senderIdOf(write);
+    if (sentAs !== undefined) {
+      const ids = scope.sent.get(sentAs) ?? [];
+      if (!ids.includes(write.id)) scope.sent.set(sentAs, ids.concat(write.id));
+    }
     enqueue(scope, stored);
     this.#undo.push(() => {
       dequeue(scope, stored);

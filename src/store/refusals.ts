@@ -38,3 +38,8 @@ function conflict(scope: string, what: string): EarshotError {
       'Reload the conversation before changing it.',
   );
 }
+
+/** Stands for each method of a read-only store that would change something. */
+export async function refuseChange(): Promise<never> {
+  throw new EarshotError('store-failed', 'The store was opened only to be read, so nothing was stored.');
+}

@@ -55,7 +55,7 @@ export function skipReply(gate: EventGate | undefined): Runnable {
   };
 }
 
-function reasonIn(input: unknown): string | undefined {
+export function reasonIn(input: unknown): string | undefined {
   const given = isRecord(input) && input.reason;
   return typeof given === 'string' ? given : undefined;
 }

@@ -4,6 +4,7 @@ import { leaveReceipt } from '../channels/receipts.js';
 import { locusKey } from '../core/destination.js';
 import { failure } from '../core/errors.js';
 import type { TurnOutcome } from '../core/events.js';
+import type { CutShort } from '../core/records.js';
 import { noteFailure, noteSuccess } from '../wake/failures.js';
 import { dropWake } from '../wake/scheduler.js';
 import { ROUND_BREAK } from './progress.js';
@@ -15,6 +16,11 @@ export type Ending =
   | { kind: 'failed'; cause: unknown }
   | { kind: 'aborted' | 'given-up' | 'braked'; error: Error };
 
+interface Broken {
+  kind: CutShort;
+  error: Error;
+}
+
 /** Ends a turn in one step, so that all of it is one commit. */
 export function endTurn(turn: Turn, ending: Ending): void {
   const { conversation } = turn;
@@ -22,8 +28,8 @@ export function endTurn(turn: Turn, ending: Ending): void {
   const { state } = turn;
   const taken = conversation.wakes.among(state.wakes);
   if (ending.kind === 'failed') fail(turn, taken, ending.cause);
-  else if (ending.kind === 'braked') leaveForLater(turn, taken, ending.error, 'a turn here that was paused');
-  else if ('error' in ending) breakOff(turn, taken, ending.error);
+  else if (ending.kind === 'braked') leaveForLater(turn, taken, ending, 'a turn here that was paused');
+  else if ('error' in ending) breakOff(turn, taken, ending);
   else if (ending.kind === 'refused') endRefused(turn, taken, () => finish(turn, taken, 'refused'));
   else finish(turn, taken, ending.kind);
 
@@ -55,7 +61,7 @@ function finish(turn: Turn, taken: readonly Wake[], kind: 'done' | 'refused' | '
   for (const wake of taken) {
     // Its write did not fit, so it has yet to have its turn.
     if (wakes.whereIs(wake) === 'unread') continue;
-    spend(turn, wake);
+    spend(turn, wake, kind === 'done' ? undefined : kind);
     if (wake.locus?.kind === 'ask') asks.resolve(wake, answer(0));
   }
   if (state.said.length === 0) return;
@@ -72,14 +78,14 @@ function fail(turn: Turn, taken: readonly Wake[], cause: unknown): void {
   const { conversation } = turn;
   const error = failure('turn-failed', `The turn of agent "${conversation.agent.name}" failed`, cause);
   if (noteFailure(conversation, cause)) conversation.journal.afterCommit(() => conversation.report(error));
-  leaveForLater(turn, taken, error, 'an earlier turn here that failed');
+  leaveForLater(turn, taken, { kind: 'failed', error }, 'an earlier turn here that failed');
 }
 
 /** The turn's wakes stay, and a plain one makes sure of another turn. A caller cannot wait for that. */
-function leaveForLater(turn: Turn, taken: readonly Wake[], error: Error, reason: string): void {
+function leaveForLater(turn: Turn, taken: readonly Wake[], broken: Broken, reason: string): void {
   const { conversation, locus } = turn;
   if (locus.kind === 'ask') {
-    breakOff(turn, taken, error);
+    breakOff(turn, taken, broken);
     return;
   }
   // One such wake per locus is enough, however many turns fail.
@@ -91,11 +97,11 @@ function leaveForLater(turn: Turn, taken: readonly Wake[], error: Error, reason:
 }
 
 /** The wakes are spent and callers are rejected, but a write that the turn never read keeps its wake. */
-function breakOff(turn: Turn, taken: readonly Wake[], error: Error): void {
+function breakOff(turn: Turn, taken: readonly Wake[], { kind, error }: Broken): void {
   const { wakes, asks } = turn.conversation;
   for (const wake of taken) {
     const unread = wakes.whereIs(wake) === 'unread';
-    if (!unread) spend(turn, wake);
+    if (!unread) spend(turn, wake, kind);
     if (wake.locus?.kind !== 'ask') continue;
     asks.reject(wake, error);
     if (!unread && turn.prepared)
@@ -103,6 +109,6 @@ function breakOff(turn: Turn, taken: readonly Wake[], error: Error): void {
   }
 }
 
-function spend({ conversation, id }: Turn, wake: Wake): void {
-  conversation.wakes.remove(wake, { kind: 'turn', turn: id, at: conversation.runtime.clock.now() });
+function spend({ conversation, id }: Turn, wake: Wake, cutShort: CutShort | undefined): void {
+  conversation.wakes.remove(wake, { kind: 'turn', turn: id, cutShort, at: conversation.runtime.clock.now() });
 }

@@ -30,7 +30,7 @@ function breaks(conversation: Conversation, wake: Wake, { since, wakeFor }: Slee
 }
 
 /** When the mute that holds a wake ends, or 0. It also holds those that were waiting when it began. */
-function mutedUntil(
+export function mutedUntil(
   { agent }: Conversation,
   { mutedIn, readsDeferredWrite: mark }: Wake,
   now: number,

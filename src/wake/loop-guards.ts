@@ -20,7 +20,7 @@ const streakIn = (agent: Agent, channel: Destination) =>
   agent.shared.get('streak', agent.name, channelKey(channel)) ?? 0;
 
 /** Nothing that a person asked for is ever held. */
-function guardOn({ agent, unprompted }: Conversation, wake: Wake, now: number): Guard | undefined {
+export function guardOn({ agent, unprompted }: Conversation, wake: Wake, now: number): Guard | undefined {
   if (wake.cause === 'person') return undefined;
   const channel = channelOf(wake.locus);
   if (wake.cause === 'bot' && channel && streakIn(agent, channel) >= agent.limits.botTurns)

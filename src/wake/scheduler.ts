@@ -1,6 +1,6 @@
 import type { Conversation } from '../agent/conversation.js';
 import type { Directory } from '../agent/directory.js';
-import type { Wake } from '../agent/wakes.js';
+import type { Wake, Whereabouts } from '../agent/wakes.js';
 import { nextTick } from '../core/clock.js';
 import { channelOf, destinationKey, type Locus } from '../core/destination.js';
 import type { ConversationEvents } from '../core/events.js';
@@ -109,7 +109,7 @@ function nextTurn(conversation: Conversation): TurnPlan | undefined {
 }
 
 function judge(conversation: Conversation, wake: Wake): 'run' | 'wait' | DropReason {
-  const { watermarks, wakes, posts } = conversation;
+  const { watermarks, wakes } = conversation;
   const where = wakes.whereIs(wake);
   // It came a moment ago, and has brought the scheduler back for another look.
   if (wake.write && where === undefined) return 'wait';
@@ -117,13 +117,21 @@ function judge(conversation: Conversation, wake: Wake): 'run' | 'wait' | DropRea
   if (!mark || where === undefined) return 'run';
   const done = deferredWriteDone(mark, where, watermarks);
   if (done) return done;
-  if (mark.channel && typeof where === 'number') {
-    const key = destinationKey(mark.channel);
-    for (const post of posts.values()) {
-      if (watermarks.covers(post.reading, where) && destinationKey(post.to) === key) return 'wait';
-    }
-  }
-  return 'run';
+  return awaitsPost(conversation, wake, where) ? 'wait' : 'run';
+}
+
+/** Whether a post is on its way to the channel of a wake's write, written after reading it. */
+export function awaitsPost(
+  { watermarks, posts }: Conversation,
+  wake: Wake,
+  where: Whereabouts | undefined,
+): boolean {
+  const channel = wake.readsDeferredWrite?.channel;
+  if (!channel || typeof where !== 'number') return false;
+  const key = destinationKey(channel);
+  return [...posts.values()].some(
+    (post) => watermarks.covers(post.reading, where) && destinationKey(post.to) === key,
+  );
 }
 
 /** Judges now, due or not, each wake whose write has been placed. */

@@ -209,6 +209,26 @@ describe.each(Object.entries(stores))('the %s store', (_, create) => {
       expect(seen.sort()).toEqual(scopes.sort());
     });
 
+    it('names those that have a message, a push or an ask by the id that its sender gave', async () => {
+      const within = (scope, change) => ({ ...change, scope });
+      const store = await storeWith(
+        within('a/1', accept('x', { messageId: 'm' })),
+        within('a/1', accept('edit', { messageId: 'm' })),
+        within('a/2', accept('x', { givenId: 'm' })),
+        within('a/3', accept('m', { messageId: 'other' })),
+        ...['a/withdrawn', 'a/cleared', 'a/moved'].map((scope) =>
+          within(scope, accept('x', { messageId: 'm' })),
+        ),
+        within('a/withdrawn', withdraw('x')),
+        within('a/withdrawn', accept('x')),
+        { op: 'clear', scope: 'a/cleared' },
+        { op: 'move', scope: 'b/4', from: 'a/moved' },
+      );
+      expect((await store.scopesWith('m')).sort()).toEqual(['a/1', 'a/2', 'b/4']);
+      expect(await store.find('a/2', { messageId: 'm' })).toMatchObject([{ write: { givenId: 'm' } }]);
+      expect(await store.scopesWith('x')).toEqual([]);
+    });
+
     it('follows a clear and a move, and takes no notice of what stored nothing', async () => {
       const store = await having('a/1', 'a/2', 'a/~import 3');
       expect(await store.conversations('a', all)).toEqual(['a/1', 'a/2']);

@@ -1,14 +1,6 @@
 import { clearScreenDown, createInterface, cursorTo, type Interface, moveCursor } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
-
-/** What a terminal would obey and not show: control characters but tab and newline, and direction overrides. */
-const COMMANDS = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
-
-function printable(text: string): string {
-  return text
-    .replaceAll('\r\n', '\n')
-    .replace(COMMANDS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
+import { printable } from '../../core/text.js';
 
 const isTerminal = (stream: Readable | Writable) => 'isTTY' in stream && stream.isTTY === true;
 

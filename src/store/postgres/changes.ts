@@ -1,3 +1,4 @@
+import { senderIdOf } from '../../core/records.js';
 import { searchText } from '../../core/search.js';
 import type { Change } from '../../core/store.js';
 import { json, terms, whole } from './encoding.js';
@@ -50,7 +51,7 @@ export function fieldsOf(change: Change): Fields {
         kind: json(write.lane),
         backlog: write.backlog,
         number: write.weight,
-        other: json(write.messageId),
+        other: json(senderIdOf(write)),
         terms: terms(searchText(write)),
         json: json(write),
       };

@@ -1,6 +1,6 @@
 import { termsOf } from '../../core/search.js';
 
-export { STAGING } from '../../core/store.js';
+export { STAGING } from '../../core/scopes.js';
 
 export const json = (value: unknown): string => JSON.stringify(value);
 

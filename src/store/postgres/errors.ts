@@ -64,7 +64,7 @@ export function explain(error: unknown): EarshotError {
   );
 }
 
-function refusal([reason, first = '', second = '', third = '']: string[]): EarshotError {
+export function refusal([reason, first = '', second = '', third = '']: string[]): EarshotError {
   switch (reason) {
     case 'duplicate':
       return duplicateWrite(JSON.parse(first), JSON.parse(second));

@@ -11,6 +11,8 @@ import { TABLES } from './sql/tables.js';
 /** Each step makes the next format from the one before, the first from an empty schema. */
 const MIGRATIONS = [[TABLES, LEASES, CLAIMS, SEARCH, COMMIT, READS, LOAD].join('\n')];
 
+export const FORMAT = MIGRATIONS.length;
+
 /** "Ears" in ASCII, which sets our advisory locks apart from the host's. */
 const LOCKS = 0x45617273;
 

@@ -21,7 +21,7 @@ const writeOf = (seq: string, write: string): UnreadWrite => ({ seq: Number(seq)
 /** The reads of the store, each by the routine of about the same name. */
 export abstract class Reads {
   /** Throws unless the store is open. */
-  protected abstract get database(): Database;
+  protected abstract get database(): Pick<Database, 'call'>;
 
   async entries(scope: string, kinds: readonly string[]): Promise<Entry[]> {
     const rows = await this.database.call<[string, string, string]>(
@@ -131,6 +131,11 @@ export abstract class Reads {
     return rows.map(([seq, write, position]) =>
       position ? { ...writeOf(seq, write), position: Number(position) } : writeOf(seq, write),
     );
+  }
+
+  async scopesWith(messageId: string): Promise<string[]> {
+    const rows = await this.database.call<[string]>('scopes_with', json(messageId));
+    return rows.map(([name]) => JSON.parse(name));
   }
 
   async search(scope: string, { text, from, before, limit }: SearchQuery): Promise<Hit[]> {

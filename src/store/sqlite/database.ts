@@ -1,4 +1,4 @@
-import { accessSync, constants, renameSync, rmSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from 'better-sqlite3';
 import { EarshotError } from '../../core/errors.js';
@@ -40,8 +40,7 @@ export function openAsItIs(
   const path = join(folder, DATABASE);
   const size = statSync(path).size;
   const logSize = sizeOf(`${path}-wal`) ?? 0;
-  // SQLite would take an empty file for a new database, and delete its log.
-  if (size === 0) throw damaged(folder, `${DATABASE} is empty`);
+  assertNotEmpty(folder);
   // Closing a connection that can write folds a crashed owner's log into the file, even into a damaged one.
   const db = new Sqlite(path, { readonly: logSize > 0 });
   try {
@@ -50,6 +49,49 @@ export function openAsItIs(
     db.close();
     throw error;
   }
+}
+
+/** For whoever must make no store. `undone` completes "so …". */
+export function assertThere(folder: string, undone: string): void {
+  if (existsSync(join(folder, DATABASE))) return;
+  throw new EarshotError(
+    'invalid-option',
+    `There is no store in ${folder} that this user can see, so ${undone}. Name the folder that holds ${DATABASE}.`,
+  );
+}
+
+/** For whoever must migrate no store. */
+export function assertCurrent(folder: string, version: number, undone: string): void {
+  if (version === versionAfter(MIGRATIONS)) return;
+  throw new EarshotError(
+    'store-failed',
+    `The store in ${folder} has the older format version ${version}, so ${undone}. ` +
+      'Start and stop its host once with this release of earshot, then try again.',
+  );
+}
+
+/** A connection that cannot write, and sees the database as it is now whatever its owner does meanwhile. */
+export function openSnapshot(Sqlite: Driver, folder: string): Database {
+  const undone = 'it was not opened';
+  assertThere(folder, undone);
+  const path = join(folder, DATABASE);
+  assertNotEmpty(folder);
+  const db = new Sqlite(path, { readonly: true });
+  try {
+    // The snapshot begins with the first read. Pages move from the log to the file, so the log is measured first.
+    db.exec('BEGIN; SELECT 1 FROM sqlite_schema LIMIT 1');
+    const bytes = (sizeOf(`${path}-wal`) ?? 0) + statSync(path).size;
+    assertCurrent(folder, check(db, folder, bytes, versionAfter(MIGRATIONS)), undone);
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}
+
+/** SQLite would take an empty file for a new database, and delete its log. */
+function assertNotEmpty(folder: string): void {
+  if (sizeOf(join(folder, DATABASE)) === 0) throw damaged(folder, `${DATABASE} is empty`);
 }
 
 /** The file gets its name only when it is whole, so an empty or partial database always means damage. */

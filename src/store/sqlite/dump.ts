@@ -1,16 +1,15 @@
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Database } from 'better-sqlite3';
-import { EarshotError } from '../../core/errors.js';
 import type { Dump, Item } from '../dump.js';
-import { openAsItIs } from './database.js';
+import { assertCurrent, assertThere, openAsItIs } from './database.js';
 import { loadDriver } from './driver.js';
 import { VALUE } from './entries.js';
 import { explain } from './errors.js';
-import { DATABASE, lockFolder } from './folder.js';
+import { lockFolder } from './folder.js';
 import { History } from './history.js';
 import { MIGRATIONS, versionAfter } from './migrations.js';
 import { type Json, POSITION, prepareStatements, preparing, rowsOf } from './statements.js';
+
+const UNDONE = 'nothing was moved';
 
 /** Owns the store in `folder` while `work` reads it, and changes nothing in it. */
 export async function withDump<T>(folder: string, work: (dump: Dump) => Promise<T>): Promise<T> {
@@ -19,23 +18,11 @@ export async function withDump<T>(folder: string, work: (dump: Dump) => Promise<
   let db: Database | undefined;
   try {
     // Locking would make the folder.
-    if (!statSync(join(folder, DATABASE), { throwIfNoEntry: false })) {
-      throw new EarshotError(
-        'invalid-option',
-        `There is no store in ${folder}, so nothing was moved. Name the folder that holds ${DATABASE}.`,
-      );
-    }
+    assertThere(folder, UNDONE);
     lock = lockFolder(Sqlite, folder);
-    const current = versionAfter(MIGRATIONS);
-    const found = openAsItIs(Sqlite, folder, current);
+    const found = openAsItIs(Sqlite, folder, versionAfter(MIGRATIONS));
     db = found.db;
-    if (found.version < current) {
-      throw new EarshotError(
-        'store-failed',
-        `The store in ${folder} has the older format version ${found.version}, so nothing was moved. ` +
-          'Start and stop its host once with this release of earshot, then try again.',
-      );
-    }
+    assertCurrent(folder, found.version, UNDONE);
     return await work(dumpOf(db, folder));
   } catch (error) {
     throw db && !(error instanceof Sqlite.SqliteError) ? error : explain(error, folder);

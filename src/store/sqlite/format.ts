@@ -21,6 +21,7 @@ export const SCHEMA = {
   ) STRICT, WITHOUT ROWID`,
   // `position` is always NULL here, but without it SQLite visits the table for each write that it counts.
   inbox: 'CREATE INDEX inbox ON writes (scope, lane, backlog, seq, position) WHERE position IS NULL',
+  messages: 'CREATE INDEX messages ON writes (message, scope) WHERE message IS NOT NULL',
 
   // A range of a lane's backlog, from the range before it up to `through`. The unread backlog lies above the last.
   left_out: `CREATE TABLE left_out (

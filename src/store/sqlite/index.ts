@@ -3,28 +3,14 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import type { Database } from 'better-sqlite3';
 import { EarshotError } from '../../core/errors.js';
-import type { Row } from '../../core/records.js';
-import type {
-  Change,
-  ConversationsQuery,
-  Entry,
-  Fence,
-  FoundWrite,
-  Hit,
-  SearchQuery,
-  Store,
-  Unread,
-  UnreadQuery,
-  UnreadWrite,
-  WriteStatus,
-  WritesQuery,
-} from '../../core/store.js';
+import type { Change, Fence, Hit, SearchQuery, Store } from '../../core/store.js';
 import { Fences } from '../fences.js';
 import { notOpen } from '../refusals.js';
 import { prepareDatabase } from './database.js';
 import { type Driver, loadDriver } from './driver.js';
 import { explain } from './errors.js';
 import { lockFolder, makePrivate } from './folder.js';
+import { Reads } from './reads.js';
 import { Tables } from './tables.js';
 
 export interface SqliteStoreOptions {
@@ -96,7 +82,7 @@ interface Connection {
   damage?: EarshotError;
 }
 
-class SqliteStore implements Store {
+class SqliteStore extends Reads implements Store {
   readonly #folder: string;
   readonly #synchronous: string;
   readonly #vacuumBytes: number;
@@ -105,6 +91,7 @@ class SqliteStore implements Store {
   #connection: Connection | undefined;
 
   constructor(folder: string, synchronous: string, vacuumBytes: number) {
+    super();
     this.#folder = folder;
     this.#synchronous = synchronous;
     this.#vacuumBytes = vacuumBytes;
@@ -163,45 +150,6 @@ class SqliteStore implements Store {
     });
   }
 
-  async entries(scope: string, kinds: readonly string[]): Promise<Entry[]> {
-    return this.#use(({ tables }) => tables.entries(scope, kinds));
-  }
-
-  async lookup(scope: string, kind: string, keys: readonly string[]): Promise<unknown[]> {
-    return this.#use(({ tables }) => tables.lookup(scope, kind, keys));
-  }
-
-  async due(now: number): Promise<{ scopes: string[]; next?: number }> {
-    return this.#use(({ tables }) => tables.due(now));
-  }
-
-  async conversations(agent: string | undefined, query: ConversationsQuery): Promise<string[]> {
-    return this.#use(({ tables }) => tables.conversations(agent, query));
-  }
-
-  async unread(scope: string, query: UnreadQuery): Promise<Unread> {
-    return this.#use(({ tables }) => tables.unread(scope, query));
-  }
-
-  async locate(scope: string, ids: readonly string[]): Promise<(WriteStatus | undefined)[]> {
-    return this.#use(({ tables }) => tables.locate(scope, ids));
-  }
-
-  async rows(scope: string, from: number, to: number): Promise<Row[]> {
-    return this.#use(({ tables }) => tables.rows(scope, from, to));
-  }
-
-  async writes(scope: string, query: WritesQuery): Promise<UnreadWrite[]> {
-    return this.#use(({ tables }) => tables.writes(scope, query));
-  }
-
-  async find(scope: string, by: { id: string } | { messageId: string }): Promise<FoundWrite[]> {
-    const ids = 'id' in by ? [by.id] : await this.#idsOf(scope, by.messageId);
-    return this.#use(({ tables }) => ids.flatMap((id) => tables.find(scope, id))).sort(
-      (a, b) => a.seq - b.seq,
-    );
-  }
-
   async search(scope: string, query: SearchQuery): Promise<Hit[]> {
     for (; ; await breathe()) {
       const hits = this.#change(({ tables }) => tables.search(scope, query));
@@ -220,14 +168,8 @@ class SqliteStore implements Store {
     );
   }
 
-  async #idsOf(scope: string, messageId: string): Promise<string[]> {
-    const found: string[] = [];
-    for (let after = ''; ; await breathe()) {
-      const { ids, next } = this.#use(({ tables }) => tables.scan(scope, messageId, after));
-      found.push(...ids);
-      if (next === undefined) return found;
-      after = next;
-    }
+  protected read<T>(work: (tables: Tables) => T): T {
+    return this.#use(({ tables }) => work(tables));
   }
 
   #tidy(): void {

@@ -1,5 +1,6 @@
 import type { Database } from 'better-sqlite3';
-import { type ConversationsQuery, STAGING } from '../../core/store.js';
+import { STAGING } from '../../core/scopes.js';
+import type { ConversationsQuery } from '../../core/store.js';
 import { boundsOf } from '../listing.js';
 import { type Json, preparing, rowsOf } from './statements.js';
 

@@ -118,10 +118,12 @@ export function prepareStatements(db: Database) {
     nextLane: tuples<[Lane], [lane: Json, cursor: number]>(`
       SELECT lane, ${cursor(':scope', 'writes.lane')} FROM ${INBOX}
       WHERE scope = :scope AND lane > :lane AND position IS NULL ORDER BY lane LIMIT 1`),
-    /** Message ids have no index, which every intake would pay for. They are scanned, a stretch at a time. */
-    stretch: tuples<[{ scope: number; after: Json; message: Json }], [last: Json | null, found: Json]>(`
-      SELECT max(id), json_group_array(id) FILTER (WHERE message = :message)
-      FROM (SELECT id, message FROM writes WHERE scope = :scope AND id > :after ORDER BY id LIMIT 20000)`),
+    sentAs: column<[message: Json, scope: number], Json>(
+      'SELECT id FROM writes INDEXED BY messages WHERE message = ? AND scope = ?',
+    ),
+    scopesWith: column<[message: Json], Json>(`
+      SELECT DISTINCT name FROM writes INDEXED BY messages CROSS JOIN scopes ON scopes.id = scope
+      WHERE message = ? AND name IS NOT NULL`),
     hasHistory: column<[{ scope: number }], number>(`
       SELECT EXISTS (SELECT 1 FROM writes WHERE scope = :scope) OR EXISTS (SELECT 1 FROM timeline WHERE ${rowsOf(':scope')})`),
 

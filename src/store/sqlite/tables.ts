@@ -1,5 +1,5 @@
 import type { Database } from 'better-sqlite3';
-import type { Row, Write } from '../../core/records.js';
+import { type Row, senderIdOf, type Write } from '../../core/records.js';
 import type {
   Change,
   ConversationsQuery,
@@ -109,19 +109,20 @@ export class Tables {
     return [...this.#history.writes(this.#scopes.idOf(scope), query)];
   }
 
-  find(scope: string, id: string): FoundWrite[] {
-    const [seq, position = null] = this.#sql.status.get(this.#scopes.idOf(scope), json(id)) ?? [];
-    const write = seq !== undefined && this.#history.write(seq);
-    if (!write) return [];
-    return [position === null ? { seq, write } : { seq, write, position }];
+  find(name: string, by: { id: string } | { messageId: string }): FoundWrite[] {
+    const scope = this.#scopes.idOf(name);
+    const ids = 'id' in by ? [json(by.id)] : this.#sql.sentAs.all(json(by.messageId), scope);
+    const found = ids.flatMap((id) => {
+      const [seq, position = null] = this.#sql.status.get(scope, id) ?? [];
+      const write = seq !== undefined && this.#history.write(seq);
+      if (!write) return [];
+      return position === null ? { seq, write } : { seq, write, position };
+    });
+    return found.sort((a, b) => a.seq - b.seq);
   }
 
-  /** Looks for a message id in the stretch of writes `after` the last. `next` is absent at the end. */
-  scan(scope: string, messageId: string, after: Json): { ids: string[]; next: Json | undefined } {
-    const query = { scope: this.#scopes.idOf(scope), after, message: json(messageId) };
-    const [last, found = '[]'] = this.#sql.stretch.get(query) ?? [];
-    const ids: Json[] = JSON.parse(found);
-    return { ids: ids.map((id) => JSON.parse(id)), next: last ?? undefined };
+  scopesWith(messageId: string): string[] {
+    return this.#sql.scopesWith.all(json(messageId)).map((name) => JSON.parse(name));
   }
 
   /** Indexes one more slice of the scope, and searches if that was the last. */
@@ -149,7 +150,8 @@ export class Tables {
     const scope = makesScope(change) ? this.#scopes.make(change.scope) : this.#scopes.idOf(change.scope);
     switch (change.op) {
       case 'accept': {
-        const { id, lane, backlog, messageId } = change.write;
+        const { id, lane, backlog } = change.write;
+        const messageId = senderIdOf(change.write);
         const message = messageId === undefined ? null : json(messageId);
         const seq = sql.addBody.run(json(change.write)).lastInsertRowid;
         const added = sql.addWrite.run(scope, json(id), seq, json(lane), backlog ? 1 : 0, message).changes;

@@ -132,7 +132,7 @@ export const COMMIT = [
         WHEN 'accept' THEN
           INSERT INTO writes (key, data, seq, queue, message, weight, terms, json) VALUES (
             under(_data, _change.id), _data, nextval('seqs'), queue_of(_data, _change.kind, _change.backlog),
-            under(_data, _change.other), _change.number, _change.terms, _change.json
+            digest(_change.other), _change.number, _change.terms, _change.json
           ) ON CONFLICT DO NOTHING;
           IF NOT FOUND THEN PERFORM refuse('duplicate', _scope, _change.id); END IF;
         WHEN 'withdraw' THEN

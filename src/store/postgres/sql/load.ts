@@ -31,7 +31,7 @@ export const LOAD = [
         CASE _item.type
         WHEN 'write' THEN
           INSERT INTO writes (key, data, seq, queue, message, weight, position, left_out, fate, terms, json) VALUES (
-            _key, _item.data, _item.seq, queue_of(_item.data, _item.kind, _item.backlog), under(_item.data, _item.other),
+            _key, _item.data, _item.seq, queue_of(_item.data, _item.kind, _item.backlog), digest(_item.other),
             _item.number, _item.position, _item.left_out, _item.fate,
             CASE WHEN _item.position IS NULL THEN _item.terms END, _item.json
           );

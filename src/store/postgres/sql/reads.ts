@@ -105,7 +105,15 @@ export const READS = [
   read(
     'find(_scope text, _id text, _message text) RETURNS TABLE (_seq text, _json text, _position text)',
     `RETURN QUERY SELECT seq::text, json, position::text FROM writes WHERE key = under(_data, _id);
-    RETURN QUERY SELECT seq::text, json, position::text FROM writes WHERE message = under(_data, _message)
+    RETURN QUERY SELECT seq::text, json, position::text FROM writes WHERE message = digest(_message) AND data = _data
       ORDER BY writes.seq;`,
+  ),
+
+  routine(
+    'scopes_with(_message text) RETURNS SETOF text STABLE',
+    `BEGIN
+      RETURN QUERY SELECT name FROM scopes
+        WHERE data = ANY (ARRAY(SELECT data FROM writes WHERE message = digest(_message)));
+    END`,
   ),
 ].join('\n');

@@ -47,7 +47,7 @@ CREATE TABLE writes (
 CREATE INDEX queues ON writes (queue, seq) WHERE position IS NULL;
 CREATE INDEX inbox ON writes (data, seq) WHERE position IS NULL AND data > 0;
 CREATE INDEX left_out ON writes (data, position, seq) WHERE left_out;
-CREATE INDEX messages ON writes (message) WHERE message IS NOT NULL;
+CREATE INDEX messages ON writes (message, data) WHERE message IS NOT NULL;
 
 -- A write's row is stored without the write, which "write" points at until it is erased.
 CREATE TABLE timeline (
