@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline';
 import { parseArgs } from 'node:util';
 import { pino } from 'pino';
+import { nextTick } from '../core/clock.js';
 import { EarshotError, messageOf } from '../core/errors.js';
 import { isBlank } from '../core/text.js';
 import type { AgentFramework } from '../framework.js';
@@ -98,6 +99,8 @@ async function converse(
       output.note(messageOf(error));
     }
     prompt();
+    // A model that answers at once would otherwise keep signals waiting for as long as there are lines.
+    await nextTick();
   }
   if (interactive) stdout.write('\n');
   else if (signal.aborted) throw new EarshotError('aborted', 'Stopped before the end of the input.');

@@ -281,6 +281,16 @@ describe('chat', () => {
     expect(await chat.exited).toMatchObject({ code: 130, stdout: 'So far\n' });
   });
 
+  test('ends when the reader of its output has gone, however much input waits', async () => {
+    const stream = `async *stream() { console.error('asked'); yield { type: 'text', text: 'Yes.' }; yield { type: 'finish', reason: 'stop' }; }`;
+    configure('[]', `membrane: { ${stream} }`);
+    const chat = earshot(['chat'], { input: 'a\n'.repeat(1000) });
+    chat.child.stdout.destroy();
+    const { code, stderr } = await chat.exited;
+    expect(code).toBe(130);
+    expect(stderr.match(/asked/g)).toHaveLength(1);
+  });
+
   test('prints events with --json', async () => {
     configure(`[{ text: 'One.' }]`);
     const { stdout } = await earshot(['chat', '--json'], { input: 'a' }).exited;
