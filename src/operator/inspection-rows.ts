@@ -68,7 +68,7 @@ export async function timelinePage(
 
 /** Reads the wakes of `writes` together. */
 async function writeViewer(
-  { runtime: { store }, scope }: Conversation,
+  { runtime: { store }, scope, turn }: Conversation,
   writes: readonly Write[],
 ): Promise<(write: Write) => WriteView> {
   const ids = writes.map(({ id }) => id);
@@ -78,7 +78,7 @@ async function writeViewer(
   const wakes = new Map(
     ids.map((id, index): [string, WriteView['wake']] => [
       id,
-      waiting[index] ? { kind: 'waiting' } : statuses[index]?.fate,
+      waiting[index] ? { kind: turn.value?.wakes.includes(id) ? 'taken' : 'waiting' } : statuses[index]?.fate,
     ]),
   );
   return ({ id, source, at, content, author, channel, via }) => ({

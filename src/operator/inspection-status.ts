@@ -20,7 +20,7 @@ const sample = <T, View>(all: readonly T[], view: (each: T, index: number) => Vi
   total: all.length,
 });
 
-export function agentStatus(agent: Agent, now: number): AgentStatus {
+export function agentStatus(agent: Agent, working: boolean, now: number): AgentStatus {
   const { name, pause } = agent;
   const brake = brakeOn(agent, now)?.refusal();
   if (brake)
@@ -29,7 +29,7 @@ export function agentStatus(agent: Agent, now: number): AgentStatus {
   const [, sleep] = sleepsOf(agent, WHOLE_AGENT, now)[0] ?? [];
   return sleep
     ? { name, state: 'asleep', reason: `It sleeps until ${timestamp(sleep.until)}.` }
-    : { name, state: 'ready' };
+    : { name, state: working ? 'working' : 'ready' };
 }
 
 export function summaryOf(

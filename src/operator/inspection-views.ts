@@ -6,8 +6,8 @@ import type { BranchInfo } from './branches.js';
 
 export interface AgentStatus {
   name: string;
-  /** `paused` is by an operator, and `failing` by failed requests. `resume` lifts both. */
-  state: 'ready' | 'paused' | 'failing' | 'over-budget' | 'asleep';
+  /** `working`: this process runs a turn of it. `paused` is by an operator, and `failing` by failed requests. `resume` lifts both. */
+  state: 'ready' | 'working' | 'paused' | 'failing' | 'over-budget' | 'asleep';
   reason?: string | undefined;
 }
 
@@ -69,8 +69,8 @@ export interface WriteView {
   text: string;
   author?: string | undefined;
   place?: string | undefined;
-  /** Absent if it earned none. */
-  wake?: Fate | { kind: 'waiting' } | undefined;
+  /** Absent if it earned none. One that is `taken` belongs to the running turn. */
+  wake?: Fate | { kind: 'waiting' | 'taken' } | undefined;
 }
 
 export type RowBodyView =

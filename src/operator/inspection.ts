@@ -50,9 +50,10 @@ export class Inspection {
   }
 
   async agents(): Promise<AgentStatus[]> {
-    const { runtime, agents } = this.#parts;
+    const { runtime, agents, directory } = this.#parts;
     if (!runtime.lifecycle.refusal) await runtime.peers?.catchUp();
-    return agents.all.map((agent) => agentStatus(agent, runtime.clock.now()));
+    const working = new Set(directory.loaded().flatMap(({ agent, running }) => (running ? [agent] : [])));
+    return agents.all.map((agent) => agentStatus(agent, working.has(agent), runtime.clock.now()));
   }
 
   /** A page of an agent's stored conversations. */
@@ -88,7 +89,7 @@ export class Inspection {
   /** A page of the current branch. It costs the same however long that is. */
   async timeline(agent: string, options: TimelineOptions = {}): Promise<TimelinePage> {
     const { conversation, ...page } = validate(timelineOptions, options, 'invalid-input', NOT_READ);
-    const copy = await this.#copy(agent, conversation, [WATERMARKS_KIND, BRANCH_KIND]);
+    const copy = await this.#copy(agent, conversation, [WATERMARKS_KIND, BRANCH_KIND, 'turn']);
     // Fates and usage are a store's own values, which nobody may change.
     return structuredClone(await timelinePage(copy, this.#parts.registry, page));
   }

@@ -38,6 +38,8 @@ const focusQuery = z.strictObject({
   limit: count,
 });
 
+const explainQuery = z.strictObject({ agent: z.string(), conversation: name, id: z.string() });
+
 /** Answers one request. It never rejects. */
 export async function serve(
   framework: AgentFramework,
@@ -89,7 +91,9 @@ async function route(
   }
   checkMethod(request, 'GET');
   if (url.pathname === '/api/watch') return watch(framework, query(focusQuery), response);
-  throw new Refusal(404, 'The inspector has nothing at this path.');
+  if (url.pathname !== '/api/explain') throw new Refusal(404, 'The inspector has nothing at this path.');
+  const { agent, ...message } = query(explainQuery);
+  sendJson(response, await framework.explain(agent, message));
 }
 
 function sendJson(response: ServerResponse, value: unknown, status = 200): void {

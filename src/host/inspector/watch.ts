@@ -39,7 +39,7 @@ export async function watch(
   const look = () => news.resolve();
   using cleanup = new DisposableStack();
   for (const name of EVENTS) cleanup.defer(framework.on(name, look));
-  cleanup.use(setInterval(look, LOOK_EVERY_MS));
+  cleanup.adopt(setInterval(look, LOOK_EVERY_MS), clearInterval);
   response.once('close', () => {
     closed.abort();
     look();

@@ -19,8 +19,9 @@ interface Props {
 export function Action({ label, primary, run }: Props) {
   const report = useContext(Report);
   const [busy, setBusy] = useState(false);
-  async function onClick() {
-    if (busy) return;
+  async function onClick({ detail: clicks }: MouseEvent) {
+    // By the second click of a double click, the next card's button may have moved under the pointer.
+    if (busy || clicks > 1) return;
     setBusy(true);
     report(await run().catch((error) => ({ text: messageOf(error), failed: true })));
     setBusy(false);

@@ -39,7 +39,7 @@ export function App() {
 
   const alert = problem && (
     <p class="problem" role="alert">
-      {problem} Trying again…
+      {problem} Trying again… {!snapshot && agent !== undefined && <a href="/">Show the first agent</a>}
     </p>
   );
   if (!snapshot) return alert;
@@ -62,12 +62,7 @@ export function App() {
       </main>
       <Panels key={key} snapshot={snapshot} />
       {explained !== undefined && (
-        <Explain
-          agent={status.agent}
-          conversation={status.key}
-          id={explained}
-          close={() => setExplained(undefined)}
-        />
+        <Explain snapshot={snapshot} id={explained} close={() => setExplained(undefined)} />
       )}
       <output class={outcome?.failed ? 'failed' : undefined}>
         {outcome?.text}

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { MAIN_CONVERSATION } from '../../../agent/names.js';
 import type { Snapshot } from '../protocol.js';
 import { Action, type Outcome } from './action.js';
 import { post } from './api.js';
@@ -22,7 +23,7 @@ export function Approval({ approval }: { approval: Snapshot['approvals']['items'
       </p>
       <code class="text">{JSON.stringify(input)}</code>
       <p class="muted">
-        <bdi>{agent}</bdi> in <bdi>{conversation}</bdi>
+        <bdi>{conversation === MAIN_CONVERSATION ? agent : `${agent} / ${conversation}`}</bdi>
         {askedBy.length > 0 && `, asked by ${askedBy.map(({ name }) => name).join(', ')}`}
       </p>
       <p class="buttons">

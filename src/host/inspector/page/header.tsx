@@ -1,6 +1,7 @@
 import type { Snapshot } from '../protocol.js';
 import { Action } from './action.js';
 import { post } from './api.js';
+import { localTimes } from './format.js';
 
 export function Header({ snapshot: { agents, status } }: { snapshot: Snapshot }) {
   const { agent, key: conversation, label, turn, hold } = status;
@@ -23,7 +24,9 @@ export function Header({ snapshot: { agents, status } }: { snapshot: Snapshot })
         </h1>
         <p class={hold ? 'held' : 'muted'}>
           {hold ??
-            (turn ? `A turn is running in ${turn.place}, because of ${turn.reason}.` : 'No turn is running.')}
+            (turn
+              ? `A turn is running in ${turn.place}, because of ${localTimes(turn.reason)}.`
+              : 'No turn is running.')}
         </p>
       </div>
       <p class="buttons">

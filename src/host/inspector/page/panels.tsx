@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import type { Sample } from '../../../operator/inspection-views.js';
 import type { Snapshot } from '../protocol.js';
 import { Approval, Draft } from './decisions.js';
-import { clock, moment, number } from './format.js';
+import { clock, localTimes, moment, number } from './format.js';
 
 interface PanelProps<T> {
   title: string;
@@ -44,7 +44,7 @@ export function Panels({ snapshot: { status, approvals } }: { snapshot: Snapshot
                 {taken ? 'in this turn' : dueAt === undefined ? 'muted' : `due ${clock(dueAt)}`}
               </span>
             </p>
-            <p class="muted">{reason}</p>
+            <p class="muted">{localTimes(reason)}</p>
           </li>
         )}
       </Panel>

@@ -11,7 +11,6 @@ interface Props {
 export function Sidebar({ snapshot: { agents, list, status }, focus, connected, open }: Props) {
   const { agent, key: conversation } = status;
   const { listAfter } = focus;
-  const working = status.running || list.conversations.some(({ running }) => running);
   return (
     <nav aria-label="Agents and conversations">
       <p class="brand">
@@ -19,20 +18,17 @@ export function Sidebar({ snapshot: { agents, list, status }, focus, connected, 
         <span class={`state ${connected ? 'ready' : 'failing'}`}>{connected ? 'live' : 'offline'}</span>
       </p>
       <h2>Agents</h2>
-      {agents.map(({ name, state: own, reason }) => {
-        const state = own === 'ready' && name === agent && working ? 'working' : own;
-        return (
-          <button
-            key={name}
-            type="button"
-            aria-current={name === agent}
-            title={reason}
-            onClick={() => open({ agent: name })}
-          >
-            <bdi>{name}</bdi> <span class={`state ${state}`}>{state}</span>
-          </button>
-        );
-      })}
+      {agents.map(({ name, state, reason }) => (
+        <button
+          key={name}
+          type="button"
+          aria-current={name === agent}
+          title={reason}
+          onClick={() => open({ agent: name })}
+        >
+          <bdi>{name}</bdi> <span class={`state ${state}`}>{state}</span>
+        </button>
+      ))}
       <h2>Conversations</h2>
       {list.conversations.length === 0 && <p class="empty">None yet</p>}
       {list.conversations.map(({ key, label, rows, running }) => (
