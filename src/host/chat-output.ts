@@ -1,10 +1,8 @@
 import { EarshotError, messageOf } from '../core/errors.js';
+import { printable } from '../core/text.js';
 import type { AgentFramework } from '../framework.js';
 import type { StreamEvent } from '../intake/stream.js';
 import type { Surroundings } from './command.js';
-
-/** A terminal would obey these and not show them. */
-const shown = (text: string) => text.replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, '');
 
 /** Shows a chat: the answers on stdout, and all else as notes on stderr. */
 export class ChatOutput {
@@ -19,7 +17,7 @@ export class ChatOutput {
     this.#surroundings = surroundings;
     this.#json = json;
     this.forPerson = !json && surroundings.stdout.isTTY;
-    this.#speaker = this.forPerson ? `${agent}> ` : '';
+    this.#speaker = this.forPerson ? `${printable(agent)}> ` : '';
   }
 
   /** Notes what happens outside the answers. */
@@ -49,7 +47,7 @@ export class ChatOutput {
 
   #show(event: StreamEvent): void {
     if (this.#json) this.#surroundings.print(JSON.stringify(event));
-    else if (event.type === 'delta') this.#write(shown(event.text));
+    else if (event.type === 'delta') this.#write(event.text);
     else if (event.type === 'retract') this.note('That text was taken back.');
     else if (event.type === 'tool') {
       if (event.status === 'started') this.note(`Calling ${event.name}.`);
@@ -61,7 +59,7 @@ export class ChatOutput {
 
   note(text: string): void {
     this.#endLine();
-    this.#surroundings.note(`-- ${shown(text)}`);
+    this.#surroundings.note(`-- ${printable(text)}`);
   }
 
   #endLine(): void {
@@ -69,7 +67,9 @@ export class ChatOutput {
     this.#midLine = false;
   }
 
-  #write(text: string): void {
+  #write(delta: string): void {
+    // A CRLF can be split between two deltas.
+    const text = printable(delta.replaceAll('\r', ''));
     this.#surroundings.stdout.write(this.#midLine ? text : this.#speaker + text);
     this.#midLine = true;
   }

@@ -252,7 +252,7 @@ describe('chat', () => {
     configure(`[{ text: 'One.' }, { text: 'Two\\x1b[2J.' }]`);
     expect(await earshot(['chat'], { input: '\uFEFFa\r\n\r\nb' }).exited).toEqual({
       code: 0,
-      stdout: 'One.\nTwo[2J.\n',
+      stdout: 'One.\nTwo\\u001b[2J.\n',
       stderr: '',
     });
   });
