@@ -1,4 +1,5 @@
 import { globSync } from 'node:fs';
+import { AgentFramework } from 'earshot';
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS, DEFAULT_PROCESS_LIMITS } from '../../src/core/limits.js';
 import { groups, read, root } from './pages.js';
@@ -33,7 +34,10 @@ function amountOf(text) {
 test.each([
   ['The framework', membersOf('FrameworkOptions')],
   ['An agent', membersOf('AgentConfig')],
-  ['Events', [...membersOf('ConversationEvents'), 'error']],
+  [
+    'Events',
+    groups(groups(source, /^const NAMES: Record<EventName, true> = {(.*?)^}/gms)[0], /([\w:]+)'?: true/g),
+  ],
   ['Error codes', groups(groups(source, /^export type ErrorCode =(.*?);/gms)[0], /'(.*?)'/g)],
 ])('the reference lists under "%s" exactly what the code has', (heading, names) => {
   const listed = rowsUnder(heading).map(([name]) => name);
@@ -57,6 +61,10 @@ const DESCRIBED = {
   'storage.md': ['SqliteStoreOptions'],
   'scaling.md': ['PostgresStoreOptions', 'MoveOptions'],
   'servers.md': ['ChannelServer', 'ChannelPort', 'ChannelInfo'],
+  'cli.md': ['HostConfig', 'RunningHost'],
+  'inspector.md': ['InspectorOptions', 'TimelineOptions', 'ResendOptions'],
+  'tracing.md': ['TraceOptions'],
+  'ai-sdk.md': ['ChatResponseOptions', 'Shown'],
   'irc.md': ['IrcOptions'],
   'discord.md': ['DiscordOptions'],
   'mcp.md': ['Remote', 'ToolChoices', 'ConnectionLimits'],
@@ -68,4 +76,10 @@ test.each(Object.entries(DESCRIBED))('%s names each of its options', (page, inte
   const code = groups(read(`docs/${page}`), /`+([^`]+)`+/g).join(' ');
   const words = new Set(code.match(/\w+/g));
   expect(interfaces.flatMap(membersOf).filter((name) => !words.has(name))).toEqual([]);
+});
+
+test('hosting.md names each method of the framework', () => {
+  const [table] = groups(read('docs/hosting.md'), /^## Methods\n(.*?)^## /gms);
+  const named = ['constructor', ...groups(table, /`(\w+)[`(]/g)];
+  expect(named).toEqual(expect.arrayContaining(Object.getOwnPropertyNames(AgentFramework.prototype)));
 });
