@@ -9,7 +9,8 @@ const postgres = binaries
   ? {
       include: [
         'test/postgres/**/*.test.ts',
-        'test/store/{contract,history}.test.ts',
+        'test/store/{contract,history,snapshot}.test.ts',
+        'test/host/store-commands.test.ts',
         'test/scenarios/**/*.test.ts',
       ],
       globalSetup: 'test/postgres/setup.ts',

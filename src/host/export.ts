@@ -40,10 +40,6 @@ ${STORE_HELP}
       if (out === undefined) return toPipe(lines(), stdout, signal);
       await toFile(lines(), out, signal);
       print(values.json ? JSON.stringify({ rows, file: out }) : `Exported ${plural(rows, 'row')} to ${out}.`);
-    }).catch((error) => {
-      throw error instanceof Error && error.name === 'AbortError'
-        ? new Error('Stopped, so there is no whole export.')
-        : error;
     });
   },
 };

@@ -40,7 +40,10 @@ export function reading<T>(
   signal: AbortSignal,
   work: (reader: StoreReader) => Promise<T>,
 ): Promise<T> {
-  return withStores(where, signal, ({ snapshot }) => whileOpen(snapshot, work));
+  return withStores(where, signal, ({ snapshot }) => whileOpen(snapshot, work)).catch((error) => {
+    // A write that fails aborts the signal too, and then the system's own error is the cause.
+    throw signal.aborted && !error?.syscall ? new Error('Stopped, so the output is not whole.') : error;
+  });
 }
 
 /** Runs `work` on a store that is there already, as a host would open it. */

@@ -25,7 +25,7 @@ export function wakeOf(
   return { kind: write.verdict?.trigger || write.source === 'api' ? 'unrecorded' : 'none' };
 }
 
-/** Every one that applies, where the scheduler stops at the first. */
+/** The scheduler stops at the first that it meets. An operator needs the others too. */
 function holdsOn(conversation: Conversation, wake: Wake, position: number | undefined): WakeHold[] {
   const { agent, key, runtime, failures, turn } = conversation;
   const now = runtime.clock.now();

@@ -72,7 +72,7 @@ async function byId(store: Store, agent: string, key: string, given: string): Pr
   return [];
 }
 
-/** A sender's ids are unique only within a channel, or with none a conversation. */
+/** A sender's ids are unique only within a channel or a conversation, and an import copies them. */
 async function bySender(
   store: Store,
   scopes: readonly string[],
@@ -86,18 +86,19 @@ async function bySender(
         found.push({ key: parseScope(scope).conversation, write });
     }
   }
-  const places = Map.groupBy(found, ({ key, write: { channel, source } }) =>
-    channel
+  const places = Map.groupBy(found, ({ key, write: { channel, source } }) => {
+    const from = channel
       ? `channel ${quoted(channel.to.channelId)} of ${quoted(channel.to.serverId)}`
-      : `conversation ${quoted(key, 1000)} (${source})`,
-  );
+      : source;
+    return `conversation ${quoted(key, 1000)} (${from})`;
+  });
   if (places.size <= 1) return found.sort((a, b) => a.write.at - b.write.at);
   const some = [...places]
     .slice(0, 5)
     .map(([place, [first]]) => `${historyId.write(first?.write.id ?? '')} in ${place}`);
   throw new EarshotError(
     'invalid-input',
-    `Several messages have the id ${quoted(messageId)}: ${some.join(', ')}. Give its channel, its conversation, or one of those ids.`,
+    `Several messages have the id ${quoted(messageId)}: ${some.join(', ')}. Give its channel or its conversation, or one of those ids with its conversation.`,
   );
 }
 

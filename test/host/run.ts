@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 
@@ -10,9 +9,13 @@ const MAIN = fileURLToPath(new URL('../../src/host/main.ts', import.meta.url));
 export function earshot(args, { env = {}, flags = [] } = {}) {
   const child = spawn(process.execPath, ['--import', 'tsx', ...flags, MAIN, ...args], { env });
   onTestFinished(() => void child.kill('SIGKILL'));
-  const ended = Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
+  const output = { stdout: '', stderr: '' };
+  for (const name of Object.keys(output))
+    child[name].setEncoding('utf8').on('data', (text) => {
+      output[name] += text;
+    });
   return Object.assign(
-    ended.then(([stdout, stderr, [code]]) => ({ code, stdout, stderr })),
-    { kill: (signal) => child.kill(signal) },
+    once(child, 'close').then(([code]) => ({ code, ...output })),
+    { child, kill: (signal) => child.kill(signal) },
   );
 }

@@ -183,11 +183,11 @@ describe.each(Object.entries(stores))('the %s store', (_, create) => {
     });
   });
 
-  describe('the list of conversations', () => {
+  describe('finding conversations', () => {
     const having = (...scopes) => storeWith(...scopes.map((scope) => put('x', 1, { scope })));
     const all = { limit: 100 };
 
-    it('has those of one agent or of all, sorted, and no other scope', async () => {
+    it('lists those of one agent or of all, sorted, and no other scope', async () => {
       const others = ['', 'a', 'server chat', 'a/~import x'];
       const store = await having('b/1', 'a/~main', 'ab/1', 'a/x/~import y', 'a b/1', 'a0/1', ...others);
       const own = ['a/x/~import y', 'a/~main'];
