@@ -80,5 +80,6 @@ async function listing(
     return { key, rows: watermarks.end, wakes: wakes.size, running: turn.value !== undefined };
   });
   const next = scopes.length > limit ? conversations.at(-1)?.key : undefined;
-  return { ...agentStatus(await reader.agent(name), systemClock.now()), conversations, next };
+  const working = conversations.some(({ running }) => running);
+  return { ...agentStatus(await reader.agent(name), working, systemClock.now()), conversations, next };
 }
