@@ -5,6 +5,8 @@ import { Tokens } from './tokens.js';
 
 /** In percent of the axis, so that two labels do not meet. */
 const TICK_GAP = 16;
+/** More marks than this are drawn small, or they would hide each other. */
+const CROWD = 60;
 
 interface Props {
   timeline: TimelinePage;
@@ -27,7 +29,7 @@ export function Activity({ timeline, explain }: Props) {
           <i class="message quiet" /> no wake <i class="round" /> round <i class="post" /> post
         </p>
       </div>
-      <div class="lanes">
+      <div class={marks.length > CROWD ? 'lanes crowded' : 'lanes'}>
         {lanes.map(([place, own]) => (
           <Lane key={place} place={place} marks={own} explain={explain} />
         ))}
