@@ -123,7 +123,7 @@ export function wire(options: FrameworkOptions, callOutsideTurn: CallOutsideTurn
   const coalescing = new Coalescing(agents, addressing, intake);
   const modules = new Modules(runtime, options.modules ?? [], moduleResponses(clock, agents, rooms, intake));
   const calling = new Calling<Conversation>();
-  const ownTools = [...(options.tools ?? []), ...modules.all.flatMap((module) => module.tools ?? [])];
+  const ownTools = [options, ...modules.all].flatMap(({ tools }) => tools ?? []);
   const toolParts = {
     agents,
     directory,
