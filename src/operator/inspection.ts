@@ -52,7 +52,9 @@ export class Inspection {
   async agents(): Promise<AgentStatus[]> {
     const { runtime, agents, directory } = this.#parts;
     if (!runtime.lifecycle.refusal) await runtime.peers?.catchUp();
-    const working = new Set(directory.loaded().flatMap(({ agent, running }) => (running ? [agent] : [])));
+    const working = new Set(
+      [...directory.loaded()].flatMap(({ agent, running }) => (running ? [agent] : [])),
+    );
     return agents.all.map((agent) => agentStatus(agent, working.has(agent), runtime.clock.now()));
   }
 

@@ -167,6 +167,7 @@ describe.skipIf(!executablePath)('the page', { timeout: 60_000 }, () => {
     const page = await open(w);
     const top = async (text) => (await row(page, text).boundingBox()).y;
     await w.ask('Newest.');
+    await textOf(region(page, 'Timeline')).toContain('–152 of');
     expect(await top('Newest.')).toBeLessThan(800);
 
     const holding = page.waitForResponse(/after=/);
@@ -175,6 +176,7 @@ describe.skipIf(!executablePath)('the page', { timeout: 60_000 }, () => {
     await expect.poll(() => region(page, 'Rows').evaluate(({ scrollTop }) => scrollTop)).toBe(0);
     const before = await top('row 55');
     for (let turn = 0; turn < 10; turn++) await w.ask(`More ${turn}.`);
+    await textOf(region(page, 'Timeline')).toContain('–172 of');
     expect(await top('More 9.')).toBeGreaterThan(800);
     expect(await top('row 55')).toBe(before);
   });
