@@ -26,6 +26,7 @@ import { Inspection } from './operator/inspection.js';
 import { compactNow, pin, unpin } from './operator/memory.js';
 import { callOutsideTurn, type PuppetOptions } from './operator/puppet.js';
 import { StoreReader } from './operator/stored.js';
+import type { StartOptions } from './operator/supervisor.js';
 import { type AgentView, viewOf } from './operator/view.js';
 import { checkOptions, type FrameworkOptions } from './options.js';
 import { memoryStore } from './store/memory.js';
@@ -83,8 +84,8 @@ export class AgentFramework {
   }
 
   /** Starts the servers and modules, and takes up whatever the store holds that is unfinished or due. */
-  start(): Promise<void> {
-    return this.#parts.supervisor.start();
+  start(options?: StartOptions): Promise<void> {
+    return this.#parts.supervisor.start(options);
   }
 
   /** Bounded in time, loses nothing, and can be called twice. A running turn resumes at the next start. */

@@ -53,6 +53,7 @@ export type { ScheduleInfo, ScheduleOptions } from './operator/host-schedules.js
 export type { Inspection, TimelineOptions } from './operator/inspection.js';
 export type * from './operator/inspection-views.js';
 export type { PuppetOptions } from './operator/puppet.js';
+export type { StartOptions } from './operator/supervisor.js';
 export type { AgentView } from './operator/view.js';
 export type { FrameworkOptions } from './options.js';
 export type { ScheduleCheck } from './schedules/schedules.js';

@@ -186,8 +186,8 @@ export class Directory {
     );
   }
 
-  start(): Promise<void> {
-    return this.#residents.start();
+  start(dueWork: boolean): Promise<void> {
+    return this.#residents.start(dueWork);
   }
 
   stop(): void {

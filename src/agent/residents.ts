@@ -96,11 +96,11 @@ export class Residents {
     await promise;
   }
 
-  async start(): Promise<void> {
+  async start(dueWork: boolean): Promise<void> {
     if (this.#state !== 'new') return;
     this.#state = 'running';
     for (const conversation of [...this.all()]) this.#activate(conversation);
-    await this.due.start();
+    if (dueWork) await this.due.start();
   }
 
   /** Starts no more work. What is under way can still commit. */

@@ -11,6 +11,9 @@ import { type Command, type Surroundings, UsageError } from './command.js';
 import { loadConfig } from './config-file.js';
 import { untilAborted, withFramework } from './run-framework.js';
 
+/** The main conversation may have posts and wakes for channels that a chat has not joined. */
+const OWN_CONVERSATION = 'terminal';
+
 const IF_OWNED = 'Stop it first, or add --scratch to chat beside it with an empty history.';
 
 export const chat: Command = {
@@ -19,13 +22,13 @@ export const chat: Command = {
 
 Sends each line of input to [agent] (default: the config's first), and prints the answer as it is
 written. It ends with its input, or with Ctrl-C. It does not call the config's onStart, and of
-its servers it starts only those that have no channels.
+its servers it starts only those that have no channels. What is due elsewhere in the store waits.
 
 Options:
   --config <path>       The config module, or its folder (default: this folder)
-  --conversation <key>  A private history to talk in (default: the main conversation)
+  --conversation <key>  A private history to talk in (default: "${OWN_CONVERSATION}", or with --servers the main one)
   --scratch             Use an empty store in memory, and leave the config's store alone
-  --servers             Start the channel servers too
+  --servers             Start the channel servers too, and take up what is due
   --json                Print each event of an answer as a line of JSON`,
 
   async run(args, surroundings) {
@@ -48,12 +51,13 @@ Options:
 
     await withFramework(options, IF_OWNED, async (framework) => {
       const agent = positionals[0] ?? config.agents[0]?.name ?? '';
+      const { servers = false, conversation = servers ? undefined : OWN_CONVERSATION } = values;
       // Refuses a wrong name before anything starts.
-      await framework.getAgent(agent, values.conversation);
+      await framework.getAgent(agent, conversation);
       const output = new ChatOutput(surroundings, agent, values.json);
       output.follow(framework);
-      await untilAborted(surroundings.signal, framework.start());
-      await converse({ framework, agent, conversation: values.conversation, output }, surroundings);
+      await untilAborted(surroundings.signal, framework.start({ dueWork: servers }));
+      await converse({ framework, agent, conversation, output }, surroundings);
     });
   },
 };

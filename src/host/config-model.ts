@@ -25,7 +25,7 @@ const PROVIDERS: Provider[] = [
   {
     variable: 'ANTHROPIC_API_KEY',
     package: '@ai-sdk/anthropic',
-    load: async (_, model = 'claude-sonnet-4-5') => (await import('@ai-sdk/anthropic')).anthropic(model),
+    load: async (_, model = 'claude-sonnet-5-6') => (await import('@ai-sdk/anthropic')).anthropic(model),
   },
   {
     variable: 'OPENAI_API_KEY',

@@ -25,6 +25,11 @@ interface Supervised {
   portFor: PortFor;
 }
 
+export interface StartOptions {
+  /** With `false`, only conversations that this process uses are run. All else waits in the store for another host. */
+  dueWork?: boolean;
+}
+
 /** Opens, starts and stops the parts of a framework in the right order. */
 export class Supervisor {
   readonly #parts: Supervised;
@@ -53,13 +58,13 @@ export class Supervisor {
     }
   }
 
-  async start(): Promise<void> {
+  async start({ dueWork = true }: StartOptions = {}): Promise<void> {
     if (this.#stopping)
       throw new EarshotError(
         'not-running',
         'A framework that has stopped cannot start again. Create a new one on the same store.',
       );
-    this.#starting ??= this.#start();
+    this.#starting ??= this.#start(dueWork);
     await this.#starting;
   }
 
@@ -69,7 +74,7 @@ export class Supervisor {
   }
 
   /** Servers come first, so that resumed turns and posts find their channels. What they send meanwhile is kept. */
-  async #start(): Promise<void> {
+  async #start(dueWork: boolean): Promise<void> {
     const { runtime, directory, servers, modules, rooms, portFor } = this.#parts;
     runtime.lifecycle.start();
     await servers.start(portFor);
@@ -80,7 +85,7 @@ export class Supervisor {
     repeatOpenings(this.#parts);
     runtime.calls?.start();
     await servers.serve();
-    await directory.start();
+    await directory.start(dueWork);
   }
 
   async #stop(): Promise<void> {

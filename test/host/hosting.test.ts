@@ -314,6 +314,34 @@ describe('chat', () => {
     expect((await earshot(['chat', '--servers']).exited).stderr).toBe('started chat\nstarted tools\n');
   });
 
+  test('leaves what waits for a channel to the host that has its server', async () => {
+    const host = (publish) =>
+      configure(
+        `[], { fallback: 'Here.' }`,
+        `servers: [{ id: 'chat', publish: ${publish}, async start(port) {
+          port.register([{ id: 'room', label: 'room' }]);
+          await port.incoming({ channelId: 'room', messageId: '1', author: { id: 'u', name: 'u' }, content: 'Hi' });
+        } }], agents: [{ name: 'ada', systemPrompt: 'Hi.' }]`,
+      );
+    host(`() => (console.log('busy'), { delivered: false, retryAfterMs: 500 })`);
+    const first = earshot(['run', '--no-inspector']);
+    await first.printed(/busy/);
+    first.child.kill('SIGTERM');
+    await first.exited;
+
+    const chat = earshot(['chat'], { input: null });
+    // Each answer takes a commit or more, and they go on until the post has come due.
+    for (const due = Date.now() + 500; Date.now() < due;) {
+      chat.child.stdin.write('a\n');
+      await once(chat.child.stdout, 'data');
+    }
+    chat.child.stdin.end();
+    expect(await chat.exited).toMatchObject({ code: 0, stderr: '' });
+
+    host(`({ text }) => (console.log('posted', text), { delivered: true })`);
+    await earshot(['run', '--no-inspector']).printed(/posted Here/);
+  });
+
   test('names the agents when given another', async () => {
     configure('[]');
     expectRefusal(await earshot(['chat', 'eve']).exited, 1, /eve.*ada.*bob/);

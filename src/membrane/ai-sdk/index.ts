@@ -10,7 +10,7 @@ import { type PromptMessage, PromptWriter } from './prompt.js';
 
 export type { AiSdkMembraneOptions, AiSdkModel };
 
-/** A membrane for a language model from any AI SDK provider, such as `anthropic('claude-sonnet-4-5')`. */
+/** A membrane for a language model from any AI SDK provider, such as `anthropic('claude-sonnet-5-6')`. */
 export function aiSdkMembrane(model: AiSdkModel, options: AiSdkMembraneOptions = {}): Membrane {
   checkModel(model);
   const { settings, mediaTypes, cache } = readOptions(model, options);

@@ -24,7 +24,7 @@ export function checkModel(model: unknown): void {
 }
 
 function problemWith(model: unknown): string | undefined {
-  const example = "such as anthropic('claude-sonnet-4-5') from @ai-sdk/anthropic";
+  const example = "such as anthropic('claude-sonnet-5-6') from @ai-sdk/anthropic";
   if (typeof model === 'string') {
     return `was given a string, not a model. Pass the id to your provider, ${example}.`;
   }
