@@ -35,7 +35,7 @@ export interface AskOptions {
   steer?: boolean;
 }
 
-export const conversationKey = id.refine((key) => !key.startsWith(RESERVED_PREFIX), {
+const conversationKey = id.refine((key) => !key.startsWith(RESERVED_PREFIX), {
   error: `keys that begin with "${RESERVED_PREFIX}" name the runtime's own conversations. Put a prefix of your own before it`,
 });
 

@@ -34,9 +34,9 @@ export function guardOn({ agent, unprompted }: Conversation, wake: Wake, now: nu
 export function guardedUntil(conversation: Conversation, wake: Wake, now: number): number {
   const guard = guardOn(conversation, wake, now);
   if (!guard) return 0;
-  const known = told.get(conversation) ?? new Set();
+  const known = told.getOrInsertComputed(conversation, () => new Set());
   if (!known.has(guard.key)) conversation.announce('limit:reached', { limit: guard.limit });
-  told.set(conversation, known.add(guard.key));
+  known.add(guard.key);
   return guard.until;
 }
 
