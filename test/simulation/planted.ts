@@ -27,7 +27,12 @@ const FAULTS: [Invariant, file: string, sound: string, faulty: string][] = [
     '!channel || ambient',
     'true',
   ],
-  ['no turn starts for a done write', 'wake/scheduler.ts', "=== key) return 'wait'", "=== key) return 'run'"],
+  [
+    'no turn starts for a done write',
+    'wake/scheduler.ts',
+    'awaitsPost(conversation, wake, where) ?',
+    'false ?',
+  ],
   [
     'nothing is repeated',
     'channels/outbox.ts',
@@ -48,7 +53,7 @@ const FAULTS: [Invariant, file: string, sound: string, faulty: string][] = [
     'this.#rebuild(items);\n    this.#conversation.announce',
     'this.#rebuild(items);\n    void ',
   ],
-  ['it comes to rest', 'turn/ending.ts', '    spend(turn, wake);\n    if (wake.locus', '    if (wake.locus'],
+  ['it comes to rest', 'turn/ending.ts', "spend(turn, wake, kind === 'done' ? undefined : kind);", ''],
   ['nothing fails but what was made to', 'turn/hear.ts', 'await conversation.inbox.lock()', '() => {}'],
 ];
 
