@@ -1,20 +1,11 @@
 import type { Pool, PoolClient } from 'pg';
+import { unlessAborted } from '../../core/abort.js';
 import { explain, NoAnswer, unreachable } from './errors.js';
 
 /** The store's routines return only text, so the host's type parsers have no say. */
 const AS_TEXT = { getTypeParser: () => String };
 
 export type Tuple = (string | null)[];
-
-/** Settles as `work` does, or with the signal's reason once it aborts. */
-export function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
-}
 
 /** Gives `work` a signal that aborts after `ms`, or when `outer` does. */
 export async function within<T>(
@@ -55,7 +46,7 @@ export class Connection {
     let coming: Promise<PoolClient> | undefined;
     try {
       coming = pool.connect();
-      return new Connection(await until(signal, coming));
+      return new Connection(await unlessAborted(coming, signal));
     } catch (error) {
       coming?.then(
         (late) => late.release(),
@@ -76,8 +67,9 @@ export class Connection {
   /** Rejects with the driver's error as `explain` words it. */
   async query<T extends Tuple>(text: string, values: unknown[], signal: AbortSignal): Promise<T[]> {
     try {
-      return (await until(signal, this.client.query<T>({ text, values, rowMode: 'array', types: AS_TEXT })))
-        .rows;
+      return (
+        await unlessAborted(this.client.query<T>({ text, values, rowMode: 'array', types: AS_TEXT }), signal)
+      ).rows;
     } catch (cause) {
       const error = explain(cause);
       if (error instanceof NoAnswer) this.#destroy();

@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Pool } from 'pg';
+import { unlessAborted } from '../../core/abort.js';
 import { notOpen } from '../refusals.js';
-import { Connection, type Tuple, until, within } from './connection.js';
+import { Connection, type Tuple, within } from './connection.js';
 import { quoteName } from './encoding.js';
 import { Deadlock, unreachable } from './errors.js';
 import type { Settings } from './options.js';
@@ -83,12 +84,9 @@ export class Database {
       this.#free--;
       return;
     }
-    let admit = () => {};
-    const admitted = new Promise<void>((resolve) => {
-      admit = resolve;
-    });
+    const { promise: admitted, resolve: admit } = Promise.withResolvers<void>();
     this.#waiting.add(admit);
-    await until(signal, admitted).catch((reason) => {
+    await unlessAborted(admitted, signal).catch((reason) => {
       if (!this.#waiting.delete(admit)) this.#leave();
       throw unreachable(reason);
     });
