@@ -91,8 +91,29 @@ test.each(Object.keys(takenBack).flatMap((name) => [true, false].map((live) => [
   },
 );
 
+test('by default, private prose never reaches the browser', async () => {
+  const w = await serving([skip({}, { text: 'This customer is lying.' })]);
+  const chat = w.client();
+  await chat.sendMessage({ text: 'Go.' });
+
+  expect(screen(chat)).toEqual(['skip_reply: output-available']);
+  expect(w.wire).not.toContain('lying');
+});
+
+test.each([
+  [async () => 'Sorry.', 'Sorry.'],
+  [() => Promise.reject(new Error('secret')), 'The agent could not answer.'],
+  [() => JSON.parse('secret'), 'The agent could not answer.'],
+])('onError %# may be async, and its own failure still ends the answer', async (onError, message) => {
+  const w = await serving([{ fail: new Error('Broken.') }], { onError });
+  const chat = w.client();
+  await chat.sendMessage({ text: 'Go.' });
+
+  expect(chat.error.message).toBe(message);
+});
+
 test('a stop takes the unfinished text off the screen', async () => {
-  const w = await serving([{ text: 'Half', hold: new Latch() }]);
+  const w = await serving([{ text: 'Half', hold: new Latch() }], { live: true });
   const chat = w.client();
   const sending = chat.sendMessage({ text: 'Go.' });
   await shows(chat, 'Half');
@@ -102,9 +123,11 @@ test('a stop takes the unfinished text off the screen', async () => {
   expect([screen(chat), chat.status]).toEqual([[], 'error']);
 });
 
-test('a client that joins during a call, or a round that is taken back, keeps what stands', async () => {
+test.each([true, false])('a client that joins late keeps what stands (live: %s)', async (live) => {
   const hold = new Latch();
-  const w = await serving([call('work', {}, { text: 'First.' }), skip({}, { text: 'Private.', hold })]);
+  const w = await serving([call('work', {}, { text: 'First.' }), skip({}, { text: 'Private.', hold })], {
+    live,
+  });
   const join = async () => {
     const [chat, served] = [w.client(), w.served];
     const sending = chat.sendMessage({ id: 'm1', parts: [{ type: 'text', text: 'Go.' }] });

@@ -48,7 +48,8 @@ export function chatResponse(
       if (!done) return message.add(value);
     } catch (error) {
       void events.return?.();
-      const text = options.onError?.(error);
+      // The answer must still end, or the text of a failed round would stay on the screen.
+      const text = await Promise.try(() => options.onError?.(error)).catch(() => undefined);
       message.fail(typeof text === 'string' ? text : 'The agent could not answer.');
     }
     unsent += 'data: [DONE]\n\n';

@@ -1,7 +1,7 @@
 import type { StreamEvent } from '../../intake/stream.js';
 
 export interface Shown {
-  /** With `false`, a round's text is sent only once it stands, so a browser never has what is taken back. */
+  /** Sends text as it is written, so a browser has for a moment even what turns out private. Else a round at a time. */
   live?: boolean;
   /** Sends each call's input, which may hold what the user must not see. */
   toolInputs?: boolean;
@@ -58,7 +58,7 @@ export class UiMessage {
 
   #write(text: string): void {
     this.#text += text;
-    if (this.#shown.live !== false) this.#show(text);
+    if (this.#shown.live) this.#show(text);
   }
 
   #show(delta: string): void {
@@ -72,7 +72,7 @@ export class UiMessage {
   }
 
   #keepText(): void {
-    if (this.#shown.live === false) this.#show(this.#text);
+    if (!this.#shown.live) this.#show(this.#text);
     this.#text = '';
     if (this.#step === 'text') this.#send({ type: 'text-end', id: 'text' });
   }
