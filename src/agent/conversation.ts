@@ -1,7 +1,7 @@
 import { Cancel } from '../core/cancel.js';
 import { Alarm } from '../core/clock.js';
 import type { Destination } from '../core/destination.js';
-import { EarshotError, failure } from '../core/errors.js';
+import { ConversationBroken, EarshotError } from '../core/errors.js';
 import type { ConversationEvents, FrameworkEvents, Origin } from '../core/events.js';
 import type { Settled } from '../core/records.js';
 import type { Runtime } from '../core/runtime.js';
@@ -240,11 +240,7 @@ export class Conversation {
 
   #break(cause: unknown): void {
     if (!this.writable) return;
-    const error = failure(
-      'store-failed',
-      'The conversation goes back to its last commit and resumes from there',
-      cause,
-    );
+    const error = new ConversationBroken(cause);
     this.hold();
     this.#halt('broken', error);
     this.report(error);

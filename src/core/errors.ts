@@ -32,6 +32,14 @@ export class EarshotError extends Error {
   }
 }
 
+/** Unlike other failures of the store, this one cuts the conversation's running turn. */
+export class ConversationBroken extends EarshotError {
+  constructor(cause: unknown) {
+    const what = 'The conversation goes back to its last commit and resumes from there';
+    super('store-failed', `${what}: ${messageOf(cause)}`, { cause });
+  }
+}
+
 /** Anything can be thrown, even a value that cannot be printed. */
 export function messageOf(error: unknown): string {
   try {

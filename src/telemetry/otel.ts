@@ -9,7 +9,7 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { z } from 'zod';
-import { EarshotError, messageOf } from '../core/errors.js';
+import { ConversationBroken, messageOf } from '../core/errors.js';
 import type { EventName, Events, FrameworkEvents, Listener, Origin } from '../core/events.js';
 import type { Usage } from '../core/membrane.js';
 import { validate } from '../core/validate.js';
@@ -127,12 +127,7 @@ class Spans {
     const turn = this.#turnOf(event);
     if (!turn) return;
     const { usage, reason } = event;
-    if (usage) {
-      turn.usage = {
-        inputTokens: (turn.usage?.inputTokens ?? 0) + usage.inputTokens,
-        outputTokens: (turn.usage?.outputTokens ?? 0) + usage.outputTokens,
-      };
-    }
+    if (usage) turn.usage = turn.usage ? sum(turn.usage, usage) : usage;
     closeRequest(turn, {
       ...usageAttributes(usage),
       'gen_ai.response.finish_reasons': [FINISH_REASONS[reason]],
@@ -171,7 +166,7 @@ class Spans {
   /** A turn whose store has failed has no end. It goes on from its last commit, in a new span. */
   noteError({ error, ...origin }: FrameworkEvents['error']): void {
     const turn = this.#turns.get(scopeOf(origin));
-    if (!turn || !(error instanceof EarshotError) || error.code !== 'store-failed') return;
+    if (!turn || !(error instanceof ConversationBroken)) return;
     this.#fail(turn.span, error.code, error);
     this.#closeTurn(scopeOf(origin), INTERRUPTED);
   }
@@ -204,6 +199,17 @@ class Spans {
     closeRequest(turn, INTERRUPTED);
     turn.span.setAttributes({ ...usageAttributes(turn.usage), ...attributes }).end();
   }
+}
+
+function sum(a: Usage, b: Usage): Usage {
+  const cached = a.cachedInputTokens ?? b.cachedInputTokens;
+  return {
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    ...(cached !== undefined && {
+      cachedInputTokens: (a.cachedInputTokens ?? 0) + (b.cachedInputTokens ?? 0),
+    }),
+  };
 }
 
 function closeRequest(turn: OpenTurn, attributes: Attributes): void {

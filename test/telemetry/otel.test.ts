@@ -198,6 +198,31 @@ test('a broken store ends the span at once, and the resumed turn has another', a
   });
 });
 
+test('a store failure that does not cut the turn leaves its span alone', async () => {
+  const fallback = ({ messages }) =>
+    messages.at(-1).content[0].type === 'tool-result' ? 'Fine.' : call('work');
+  const w = await world([], { fallback, agent: { contextTokens: 8000 }, limits: { tokensPerDay: 1e9 } });
+  const t = traced(w);
+  // Only the count of a summary's tokens is committed with no fence.
+  w.beforeCommit = (_, fence) => fence ?? Promise.reject(new Error('disk full'));
+  w.work.release();
+  let turns = 0;
+  for (; w.summaries.length === 0 && turns < 50; turns++) await w.ask('word '.repeat(500));
+  await w.idle();
+
+  expect(w.events('error')).toMatchObject([{ conversation: '~main', error: { code: 'store-failed' } }]);
+  expect(t.tree.filter((line) => !line.includes('>'))).toEqual(Array(turns).fill(`${TURN}, spoke`));
+});
+
+test("a turn's span sums the cached tokens too", async () => {
+  const usage = { inputTokens: 100, cachedInputTokens: 60, outputTokens: 5 };
+  const w = await world([call('work', {}, { usage }), { text: 'Done.', usage }]);
+  const t = traced(w);
+  w.work.release();
+  await w.ask('Go.');
+  expect(t.named(TURN).attributes['gen_ai.usage.cache_read.input_tokens']).toBe(120);
+});
+
 test("a script's calls are children of the call that runs it, and an operator's call is a root", async () => {
   const w = await scripting([run('await tools.echo({ value: 1 })'), 'Done.']);
   const t = traced(w);
