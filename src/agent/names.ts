@@ -1,4 +1,4 @@
-import { type Destination, destination, destinationKey } from '../core/destination.js';
+import { type Destination, destinationKey, parseDestinationKey } from '../core/destination.js';
 
 /** The runtime's conversations begin with this, and a host's keys cannot, so no user id can name one. */
 export const RESERVED_PREFIX = '~';
@@ -10,8 +10,7 @@ export const conversationOf = (to: Destination): string => RESERVED_PREFIX + des
 /** The destination that a conversation belongs to, if it belongs to one. */
 export function destinationOf(conversation: string): Destination | undefined {
   if (!conversation.startsWith(`${RESERVED_PREFIX}[`)) return undefined;
-  const ids: [string, string, string?] = JSON.parse(conversation.slice(RESERVED_PREFIX.length));
-  return destination(...ids);
+  return parseDestinationKey(conversation.slice(RESERVED_PREFIX.length));
 }
 
 /** An agent's name has no slash, so the first one ends it. */

@@ -42,6 +42,14 @@ export class Watermarks {
     return this.#positions.value.answered;
   }
 
+  /** The published watermarks of the current branch, each with the key of its destination. */
+  get published(): { key: string; position: number }[] {
+    return [...this.#published.keys()].flatMap((key) => {
+      const mark = this.#published.get(key);
+      return mark?.branch === this.branch ? { key, position: mark.position } : [];
+    });
+  }
+
   enter(branch: string, { consumed, answered }: Pick<Positions, 'consumed' | 'answered'>): void {
     this.#positions.update({ branch, consumed, answered });
   }

@@ -10,6 +10,11 @@ export function destinationKey({ serverId, channelId, threadId }: Destination): 
   return JSON.stringify(threadId === undefined ? [serverId, channelId] : [serverId, channelId, threadId]);
 }
 
+export function parseDestinationKey(key: string): Destination {
+  const ids: Parameters<typeof destination> = JSON.parse(key);
+  return destination(...ids);
+}
+
 export function destination(serverId: string, channelId: string, threadId?: string): Destination {
   return threadId === undefined ? { serverId, channelId } : { serverId, channelId, threadId };
 }

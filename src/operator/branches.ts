@@ -95,7 +95,7 @@ export class Branches {
   async switch(agent: string, name: string, options: Where = {}): Promise<BranchInfo> {
     const { conversation: key } = validate(where, options, 'invalid-input', UNCHANGED);
     return between(this.#parts, agent, key, async (conversation) => {
-      if (name === conversation.branch.name) return describe(currentBranch(conversation), true);
+      if (name === conversation.branch.name) return describeBranch(currentBranch(conversation), true);
       const target = await parkedBranch(conversation, String(name));
       if (!target)
         throw wrong(`there is no branch named ${quoted(String(name))}. branches.list has their names`);
@@ -110,8 +110,8 @@ export class Branches {
     return directory.read(agents.get(agent), checkConversation(key), async (conversation) => {
       const parked = await parkedBranches(conversation);
       return [
-        describe(currentBranch(conversation), true),
-        ...parked.map((record) => describe(record, false)),
+        describeBranch(currentBranch(conversation), true),
+        ...parked.map((record) => describeBranch(record, false)),
       ];
     });
   }
@@ -161,9 +161,12 @@ function leaveFor(
   dropDoneWakes(conversation);
   conversation.refusals.reset();
   enterBranch(conversation, target, reason);
-  return describe(target, true);
+  return describeBranch(target, true);
 }
 
-function describe({ name, ranges, parent, forkedAt }: BranchRecord, current: boolean): BranchInfo {
+export function describeBranch(
+  { name, ranges, parent, forkedAt }: BranchRecord,
+  current: boolean,
+): BranchInfo {
   return { name, current, last: ranges.at(-1)?.[1] ?? 0, ...(parent !== undefined && { parent, forkedAt }) };
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Conversation } from '../agent/conversation.js';
 import type { Draft } from '../agent/state.js';
+import { newNotice } from '../agent/writes.js';
 import { discardDraft, findDraft, listDrafts } from '../channels/drafts.js';
 import type { Outbox } from '../channels/outbox.js';
 import type { ChannelRegistry } from '../channels/registry.js';
@@ -64,6 +65,9 @@ export class Drafts {
       const draft = await requireDraft(conversation, id, NOT_SENT);
       const to = this.#destinationOf(conversation, draft, channel);
       discardDraft(conversation, draft.id);
+      // The agent has been told that this text was not sent, and could else write it again.
+      const notice = `[draft] The host is posting draft ${draft.id} for you, so do not send its text again.`;
+      conversation.inbox.accept(newNotice(notice, runtime.clock.now()));
       const words = { to, text: draft.text, reading: undefined, locus: { kind: 'channel', to } } as const;
       return { conversation, to, settling: outbox.send(conversation, postId, words) };
     });

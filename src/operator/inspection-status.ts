@@ -6,10 +6,10 @@ import type { Conversation } from '../agent/conversation.js';
 import { MAIN_CONVERSATION } from '../agent/names.js';
 import { listDrafts } from '../channels/drafts.js';
 import type { ChannelRegistry } from '../channels/registry.js';
-import { destination } from '../core/destination.js';
-import type { Reading } from '../core/records.js';
+import { parseDestinationKey } from '../core/destination.js';
 import { timestamp } from '../core/text.js';
 import { dueTimes, holdOn } from '../wake/holds.js';
+import { describeBranch } from './branches.js';
 import { placeOf } from './inspection-rows.js';
 import type { AgentStatus, ConversationStatus, ConversationSummary, Sample } from './inspection-views.js';
 
@@ -45,11 +45,11 @@ export async function conversationStatus(
   registry: ChannelRegistry,
 ): Promise<ConversationStatus> {
   const { agent, runtime, watermarks, wakes, timers } = conversation;
-  const [drafts, parked, published] = await Promise.all([
-    listDrafts(conversation),
-    parkedBranches(conversation),
-    publishedOn(conversation, registry),
-  ]);
+  const [drafts, parked] = await Promise.all([listDrafts(conversation), parkedBranches(conversation)]);
+  const published = watermarks.published
+    .sort((a, b) => b.position - a.position)
+    .slice(0, SHOWN)
+    .map(({ key, position }) => ({ place: registry.nameOf(parseDestinationKey(key)), position }));
   const now = runtime.clock.now();
   const turn = conversation.turn.value;
   const dueAt = dueTimes(conversation, now);
@@ -85,15 +85,8 @@ export async function conversationStatus(
           : { id, kind, dueAt, name: timer.reason, text: timer.notice };
       },
     ),
-    branches: sample(
-      [currentBranch(conversation), ...parked.toReversed()],
-      ({ name, ranges, parent, forkedAt }, index) => ({
-        name,
-        current: index === 0,
-        last: ranges.at(-1)?.[1] ?? 0,
-        parent,
-        forkedAt,
-      }),
+    branches: sample([currentBranch(conversation), ...parked.toReversed()], (branch, index) =>
+      describeBranch(branch, index === 0),
     ),
   };
 }
@@ -105,16 +98,4 @@ function describeHold(conversation: Conversation, now: number): string | undefin
     refusal?.().message ??
     `The next try is at ${timestamp(until)}, after a failed turn: ${conversation.failures.value?.reason}`
   );
-}
-
-async function publishedOn({ runtime, scope, branch }: Conversation, registry: ChannelRegistry) {
-  return (await runtime.store.entries(scope, ['published']))
-    .map(({ key, value }) => ({ key, ...(value as Pick<Reading, 'branch' | 'position'>) }))
-    .filter((mark) => mark.branch === branch.name)
-    .sort((a, b) => b.position - a.position)
-    .slice(0, SHOWN)
-    .map(({ key, position }) => {
-      const ids: Parameters<typeof destination> = JSON.parse(key);
-      return { place: registry.nameOf(destination(...ids)), position };
-    });
 }

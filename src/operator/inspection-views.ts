@@ -6,8 +6,11 @@ import type { BranchInfo } from './branches.js';
 
 export interface AgentStatus {
   name: string;
-  /** `working`: this process runs a turn of it. `paused` is by an operator, and `failing` by failed requests. `resume` lifts both. */
-  state: 'ready' | 'working' | 'paused' | 'failing' | 'over-budget' | 'asleep';
+  /**
+   * `working`: this process runs a turn of it. `paused` is by an operator, and `failing` by failed requests. `resume`
+   * lifts both. `stopped`: the framework is not running.
+   */
+  state: 'ready' | 'working' | 'paused' | 'failing' | 'over-budget' | 'asleep' | 'stopped';
   reason?: string | undefined;
 }
 

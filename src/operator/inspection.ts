@@ -51,7 +51,9 @@ export class Inspection {
 
   async agents(): Promise<AgentStatus[]> {
     const { runtime, agents, directory } = this.#parts;
-    if (!runtime.lifecycle.refusal) await runtime.peers?.catchUp();
+    const reason = runtime.lifecycle.refusal;
+    if (reason) return agents.all.map(({ name }) => ({ name, state: 'stopped', reason }));
+    await runtime.peers?.catchUp();
     const working = new Set(
       [...directory.loaded()].flatMap(({ agent, running }) => (running ? [agent] : [])),
     );

@@ -110,6 +110,24 @@ describe('framework.inspect', () => {
     ]);
   });
 
+  test('does not call the agent of a stopped framework ready', async () => {
+    const w = await world();
+    await w.framework.stop();
+    expect(await w.framework.inspect.agents()).toMatchObject([{ state: 'stopped' }]);
+  });
+
+  test("has a branch's published watermarks on that branch only", async () => {
+    const w = await world(['One.', 'Two.']);
+    await w.say('general', 'First.');
+    await w.idle();
+    await w.framework.branches.fork('helper', { name: 'other' });
+    await w.say('random', 'Second.', { threadId: 't' });
+    await w.idle();
+    const { watermarks, branches } = await w.framework.inspect.conversation('helper');
+    expect(watermarks.published).toEqual([{ place: '#random/t', position: watermarks.answered }]);
+    expect(branches.items).toStrictEqual(await w.framework.branches.list('helper'));
+  });
+
   test('tells of a pause, and of timers', async () => {
     const w = await world();
     await w.framework.schedule('helper', { name: 'daily', everyMs: 86_400_000, message: 'Report.' });
@@ -139,6 +157,17 @@ describe('framework.drafts', () => {
     expect(tries).toMatchObject([{ value: { outcome: 'delivered' } }, { reason: { code: 'invalid-input' } }]);
     expect(w.posts()).toEqual(['general: The answer.']);
     expect(await w.framework.drafts.list('helper')).toEqual([]);
+  });
+
+  test('tells the agent of a resend, which would else say it again, and does not wake it', async () => {
+    const w = await held([skip()]);
+    await w.framework.drafts.resend('helper', 'd1');
+    await w.crash();
+    await w.idle();
+    expect(w.requests).toHaveLength(2);
+    await w.say('general', 'Anything else?');
+    await w.idle();
+    expect(w.requests[2].text).toMatch(/held draft d1.*The host is posting draft d1 for you/s);
   });
 
   test('does not repeat what the running turn resends', async () => {
