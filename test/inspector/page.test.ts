@@ -85,6 +85,45 @@ describe.skipIf(!executablePath)('the page', { timeout: 60_000 }, () => {
     expect(await page.locator('#bold, img[src="/x"]').count()).toBe(0);
   });
 
+  test('shows the characters of an approval that would hide or reorder its input', async () => {
+    const w = await inspected();
+    const input = { to: '\u202e9876-4321\u202c', note: 'né\u200b\u{e0041}\ufe00' };
+    await w.framework.executeToolCall('helper', 'refund', input);
+    const shown = await region(await open(w), 'Approvals')
+      .locator('code')
+      .textContent();
+    expect(shown).toBe(String.raw`{"to":"\u202e9876-4321\u202c","note":"né\u200b\udb40\udc41\ufe00"}`);
+    expect(JSON.parse(shown)).toEqual(input);
+  });
+
+  test("gives another day's times their date, and leaves a quoted time as it was written", async () => {
+    const w = await inspected(['It opens at 2031-03-01T10:00:00Z.']);
+    await w.say('general', 'When?');
+    await w.idle();
+    await w.framework.pause('helper');
+    await w.say('general', 'And then?');
+    const page = await open(w);
+    await page.clock.setFixedTime(w.clock.now() + 3 * 86_400_000);
+    await page.reload();
+    await row(page, 'When?').click();
+    await textOf(page.getByRole('dialog')).toContain('"It opens at 2031-03-01T10:00:00Z."');
+    await textOf(page.getByRole('dialog')).toMatch(/came at Jan \d, \d\d:/);
+    await textOf(region(page, 'Wakes')).toMatch(/message.* at Jan \d, \d\d:/);
+  });
+
+  test('keeps the times of the axis apart in a narrow window', async () => {
+    const w = await inspected();
+    for (let n = 0; n < 30; n++) await w.say('general', 'Chatter.', { ambient: true });
+    const page = await open(w);
+    await page.setViewportSize({ width: 380, height: 700 });
+    const boxes = await page
+      .locator('.axis time:visible')
+      .evaluateAll((all) => all.map((each) => each.getBoundingClientRect().toJSON()));
+    expect(boxes.length).toBeGreaterThan(1);
+    for (const [index, { left }] of boxes.slice(1).entries())
+      expect(left).toBeGreaterThan(boxes[index].right);
+  });
+
   test('explains a message, by keyboard', async () => {
     const gate = { policies: [{ name: 'outages', match: { text: 'down' }, behavior: 'always' }] };
     const w = await inspected(['On it.'], { gate });

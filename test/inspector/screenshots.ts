@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { startInspector } from 'earshot/inspector';
+import { ManualClock } from 'earshot/testing';
 import { launch } from './chromium.js';
 import { scene } from './scene.js';
 
@@ -15,6 +16,8 @@ for (const colorScheme of ['light', 'dark'] as const) {
     locale: 'en-US',
     timezoneId: 'UTC',
   });
+  // On another day than the scene's, each time would have its date.
+  await page.clock.setFixedTime(new ManualClock().now());
   await page.goto(inspector.url);
   await page.getByRole('article').last().waitFor();
   const small = execFileSync('pngquant', ['--nofs', '--speed=1', '-'], { input: await page.screenshot() });

@@ -3,7 +3,7 @@ import { MAIN_CONVERSATION } from '../../../agent/names.js';
 import type { Snapshot } from '../protocol.js';
 import { Action, type Outcome } from './action.js';
 import { post } from './api.js';
-import { moment } from './format.js';
+import { moment, visibleJson } from './format.js';
 
 export function Approval({ approval }: { approval: Snapshot['approvals']['items'][number] }) {
   const { id, tool, input, agent, conversation, askedBy, expiresAt } = approval;
@@ -21,7 +21,7 @@ export function Approval({ approval }: { approval: Snapshot['approvals']['items'
       <p class="spread">
         <bdi>{tool}</bdi> <span class="muted">until {moment(expiresAt)}</span>
       </p>
-      <code class="text">{JSON.stringify(input)}</code>
+      <code class="text">{visibleJson(input)}</code>
       <p class="muted">
         <bdi>{conversation === MAIN_CONVERSATION ? agent : `${agent} / ${conversation}`}</bdi>
         {askedBy.length > 0 && `, asked by ${askedBy.map(({ name }) => name).join(', ')}`}

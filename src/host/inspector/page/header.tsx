@@ -23,7 +23,7 @@ export function Header({ snapshot: { agents, status } }: { snapshot: Snapshot })
           <bdi>{agent}</bdi> <span class="muted">/</span> <bdi>{label}</bdi>
         </h1>
         <p class={hold ? 'held' : 'muted'}>
-          {hold ??
+          {(hold && localTimes(hold)) ??
             (turn
               ? `A turn is running in ${turn.place}, because of ${localTimes(turn.reason)}.`
               : 'No turn is running.')}

@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import type { Sample } from '../../../operator/inspection-views.js';
 import type { Snapshot } from '../protocol.js';
 import { Approval, Draft } from './decisions.js';
-import { clock, localTimes, moment, number } from './format.js';
+import { localTimes, moment, number, when } from './format.js';
 
 interface PanelProps<T> {
   title: string;
@@ -41,7 +41,7 @@ export function Panels({ snapshot: { status, approvals } }: { snapshot: Snapshot
                 class={taken ? 'state working' : 'state waiting'}
                 title={dueAt === undefined ? undefined : moment(dueAt)}
               >
-                {taken ? 'in this turn' : dueAt === undefined ? 'muted' : `due ${clock(dueAt)}`}
+                {taken ? 'in this turn' : dueAt === undefined ? 'muted' : `due ${when(dueAt)}`}
               </span>
             </p>
             <p class="muted">{localTimes(reason)}</p>
