@@ -55,7 +55,7 @@ export const integrations: Case[] = [
       const text = prose(size);
       const framework = await rig.start({ membrane: replying(text) });
       return async () => {
-        const body = await chatResponse(framework.stream('helper', 'Tell me all.')).text();
+        const body = await chatResponse(framework.stream('helper', 'Tell me all.'), { live: true }).text();
         const deltas = body.matchAll(/"delta":(".*")\}/g).map(([, json = '']) => JSON.parse(json));
         assert([...deltas].join('') === text, 'the reply was changed');
       };
