@@ -75,7 +75,13 @@ test('the tarball holds the build, without the declarations of inner parts', () 
   expect(user.files).not.toContain('dist/types/host/main.d.ts');
 });
 
-test('the lock file has the command', () => {
+test('the tarball has no script that npm would run, or warn of, as it installs', () => {
+  const scripts = Object.keys(user.manifest.scripts);
+  expect(scripts.filter((name) => /^((pre|post)?install|prepare)$/.test(name))).toEqual([]);
+});
+
+test('the lock file has the command and the peers', () => {
   const { packages } = JSON.parse(readFileSync(join(root, 'package-lock.json'), 'utf8'));
   expect(packages[''].bin).toEqual(user.manifest.bin);
+  expect(packages[''].peerDependencies).toEqual(user.manifest.peerDependencies);
 });
