@@ -36,19 +36,29 @@ const CUTS: Record<CutShort, string> = {
   failed: 'failed',
 };
 
-const UNKNOWN = `That has one of these causes:
-- The id or its channel is wrong.
+/** A message has an id in the history only once it is stored, so fewer things can have become of that one. */
+const NEVER_THERE = {
+  id: `- It is in another conversation. An id from the history is looked for in one only, so give that one.
+- The id is wrong, or names something that the agent said or did.`,
+  messageId: `- The id or its channel is wrong.
+- The id is not its sender's but one from the history, which is given as an id, with its conversation.
 - It never reached the host, or was refused: its channel is not registered, it is too large, or too many wakes were waiting.
-- The agent does not hear that channel, because of its channels option or because the channel is closed.
-- Its sender replaced or deleted it before it was read.
+- The agent does not hear that channel, because of its channels option or because the channel is closed.`,
+};
+
+const GONE = `- Its sender replaced or deleted it before it was read.
 - It was an ask that was refused or given up before it was read.
 - It was erased.`;
 
 /** `elsewhere` names the other agents and conversations that have it. */
-export function summarizeAbsence(what: string, elsewhere: readonly string[]): string {
+export function summarizeAbsence(
+  what: string,
+  by: keyof typeof NEVER_THERE,
+  elsewhere: readonly string[],
+): string {
   const others =
     elsewhere.length > 0 ? ` There is one with that id in ${elsewhere.slice(0, LISTED).join(', ')}.` : '';
-  return `Not found: ${what}.${others} ${UNKNOWN}`;
+  return `Not found: ${what}.${others} That has one of these causes:\n${NEVER_THERE[by]}\n${GONE}`;
 }
 
 /** The outcome comes first, then a line for each step that led to it. */
@@ -76,8 +86,10 @@ function outcome(account: MessageAccount): string {
     return read && !read.leftOut ? 'Read, but it did not wake the agent.' : 'It did not wake the agent.';
   if (wake.kind === 'dropped' && wake.reason === 'heard' && source !== 'api')
     return 'Heard in another turn, so it got none of its own.';
+  const willDrop = wake.kind === 'kept' && wake.willDrop;
+  if (willDrop === 'heard') return 'Heard in another turn, so it gets none of its own.';
   if (wake.kind === 'running') return 'Its turn has not ended yet.';
-  if (answered) return 'Answered.';
+  if (answered || willDrop === 'answered') return 'Answered.';
   if (any('sending')) return 'The reply is on its way.';
   if (wake.kind === 'kept') return 'Not answered yet: it is waiting for a turn.';
   if (wake.kind === 'dropped' && wake.reason === 'answered') return 'Answered.';
@@ -110,7 +122,7 @@ function reading({ read, request }: MessageAccount): string {
     return `It was left out of a long backlog ${when}: the model was told only how many there were.${branch}`;
   if (!request) return `It was read ${when}, and no request has carried it yet.${branch}`;
   const carrier = `${request.round ? `request ${request.round}` : 'a request'} of turn ${request.turn}`;
-  return `It was read ${when}, and carried by ${carrier}${request.returned ? '' : ', which has not come back'}.${branch}`;
+  return `It was read ${when}, and carried by ${carrier}${request.returned ? '' : ', which has had no response'}.${branch}`;
 }
 
 function replies(account: MessageAccount): string[] {
@@ -163,6 +175,7 @@ function wake({ wake }: MessageAccount): string[] {
     case 'dropped':
       return [`Its wake was dropped at ${timestamp(wake.at)}, because ${DROPS[wake.reason]}.`];
     case 'kept':
+      if (wake.willDrop) return [`Its wake will be dropped once it is due, because ${DROPS[wake.willDrop]}.`];
       if (wake.holds.length === 0)
         return ['Its wake is due, and waits only for a running host to take it up.'];
       return wake.holds.map(({ by, until, cause }) => {

@@ -4,6 +4,7 @@ import type { Conversation } from '../agent/conversation.js';
 import type { Wake } from '../agent/wakes.js';
 import type { Write } from '../core/records.js';
 import type { WriteStatus } from '../core/store.js';
+import { deferredWriteDone } from '../wake/deferred-write-done.js';
 import { failureHold } from '../wake/failures.js';
 import { dueTimes, mutedUntil } from '../wake/holds.js';
 import { guardOn } from '../wake/loop-guards.js';
@@ -19,7 +20,11 @@ export function wakeOf(
   const wake = conversation.wakes.get(write.id);
   const turn = conversation.turn.value;
   if (wake && turn?.wakes.includes(wake.id)) return { kind: 'running', turn: turn.id };
-  if (wake) return { kind: 'kept', holds: holdsOn(conversation, wake, position) };
+  if (wake) {
+    const mark = wake.readsDeferredWrite;
+    const willDrop = mark && deferredWriteDone(mark, position ?? 'unread', conversation.watermarks);
+    return { kind: 'kept', holds: holdsOn(conversation, wake, position), willDrop };
+  }
   if (fate?.kind === 'turn') return { kind: 'spent', turn: fate.turn, at: fate.at, cutShort: fate.cutShort };
   if (fate) return { kind: 'dropped', reason: fate.reason, at: fate.at };
   return { kind: write.verdict?.trigger || write.source === 'api' ? 'unrecorded' : 'none' };

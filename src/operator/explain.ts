@@ -59,7 +59,11 @@ export async function explain(
     'id' in options || options.conversation !== undefined ? ` in the conversation ${quoted(key)}` : '';
   const what = `agent ${quoted(agent)} has no message ${quoted('id' in options ? options.id : options.messageId)}${within}`;
   const elsewhere = scopes.filter((scope) => !wanted(scope)).map((scope) => quoted(scope));
-  return { found: false, summary: summarizeAbsence(what, elsewhere), versions };
+  return {
+    found: false,
+    summary: summarizeAbsence(what, 'id' in options ? 'id' : 'messageId', elsewhere),
+    versions,
+  };
 }
 
 /** An event names a write by its own id, and the history puts a letter before that. */

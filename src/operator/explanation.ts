@@ -60,8 +60,8 @@ export interface RequestAccount {
 export type WakeAccount =
   /** `unrecorded`: it earned a wake whose fate the store lacks, as after an import. */
   | { kind: 'none' | 'unrecorded' }
-  /** With no hold it is due. */
-  | { kind: 'kept'; holds: WakeHold[] }
+  /** With no hold it is due. With `willDrop`, another turn has dealt with it, so it is dropped once it is due. */
+  | { kind: 'kept'; holds: WakeHold[]; willDrop?: DropReason | undefined }
   | { kind: 'running'; turn: string }
   | { kind: 'spent'; turn: string; at: number; cutShort?: CutShort | undefined }
   | { kind: 'dropped'; reason: DropReason; at: number };

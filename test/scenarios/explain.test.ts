@@ -197,6 +197,32 @@ describe('what holds a wake', () => {
     expect(wake.holds.map(({ by, until }) => [by, until && until - w.clock.now()])).toEqual([[by, ms]]);
   });
 
+  test.each([
+    ['an ambient one', 'random', true, 'heard', 'Heard in another turn, so it gets none of its own.'],
+    ['an answered one', 'general', false, 'answered', 'Answered.'],
+    [
+      'one that still needs a reply',
+      'random',
+      false,
+      undefined,
+      'Not answered yet: it is waiting for a turn.',
+    ],
+  ])(
+    '%s that another turn has read is told what its debounce ends in',
+    async (_, channel, ambient, reason, line) => {
+      const policies = [{ name: 'calm', match: { text: 'later' }, behavior: { debounce: 5000 } }];
+      const w = await world([], { fallback: 'Noted.', gate: { policies } });
+      await w.say(channel, 'For later.', { ...M, ambient }).then(w.idle);
+      await w.say('general', 'For now.').then(w.idle);
+
+      const { wake, headline, summary } = await why(w);
+      expect([wake.kind, wake.willDrop, headline]).toEqual(['kept', reason, line]);
+      expect(summary.includes('will be dropped')).toBe(reason !== undefined);
+      await w.clock.advance(5000).then(w.idle);
+      expect((await why(w)).wake).toMatchObject(reason ? { kind: 'dropped', reason } : { kind: 'spent' });
+    },
+  );
+
   test('a limit that the host has taken away holds nothing', async () => {
     const w = await world([], { fallback: 'Noted.', ...agent({ botTurns: 1 }) });
     await before(w);
@@ -212,6 +238,7 @@ describe('what holds a wake', () => {
     expect(await why(w)).toMatchObject({
       request: { returned: false },
       wake: { holds: [{ by: 'back-off', until: w.clock.now() + 1000, cause: 'overloaded' }] },
+      summary: expect.stringContaining('which has had no response'),
     });
     await w.clock.advance(1000).then(w.idle);
     const { turn } = w.events('turn:started')[1];
@@ -262,6 +289,17 @@ describe('finding it', () => {
     const { found, versions, summary } = await w.framework.explain('helper', M);
     expect([found, versions]).toEqual([false, []]);
     expect(summary).toMatch(/^Not found.*"scribe\/~main".*does not hear that channel.*erased/s);
+  });
+
+  test('an id from the history that is given in the wrong way is told the right one', async () => {
+    const w = await world(['To you.']);
+    await w.ask('Hello?', { conversation: 'customer' });
+    const [{ id }] = (await w.framework.history.list('helper', { conversation: 'customer' })).items;
+
+    expect((await why(w, { messageId: id })).summary).toContain('one from the history');
+    const { summary } = await why(w, { id });
+    expect(summary).toContain('It is in another conversation');
+    expect(summary).not.toContain('never reached the host');
   });
 
   test.each([
