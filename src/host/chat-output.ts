@@ -1,8 +1,11 @@
 import { EarshotError, messageOf } from '../core/errors.js';
-import { printable } from '../core/text.js';
+import { MembraneError } from '../core/membrane.js';
+import { printable, quoted } from '../core/text.js';
 import type { AgentFramework } from '../framework.js';
 import type { StreamEvent } from '../intake/stream.js';
 import type { Surroundings } from './command.js';
+
+const REASON_CHARS = 1000;
 
 /** Shows a chat: the answers on stdout, and all else as notes on stderr. */
 export class ChatOutput {
@@ -55,6 +58,13 @@ export class ChatOutput {
     } else if (event.incomplete)
       this.note(event.incomplete === 'limit' ? 'A limit cut the answer short.' : 'The provider refused.');
     else if (!event.text) this.note('The agent said nothing.');
+  }
+
+  /** It can quote the prompt, so no error's message has it. Whoever chats can read the history anyway. */
+  noteProviderReason(error: unknown): void {
+    const failed = error instanceof Error && error.cause;
+    if (failed instanceof MembraneError && typeof failed.cause === 'string')
+      this.note(`The provider said ${quoted(failed.cause, REASON_CHARS)}`);
   }
 
   note(text: string): void {

@@ -98,6 +98,7 @@ async function converse(
       if (!isBlank(content)) await output.answer(framework.stream(agent, content, { conversation, signal }));
     } catch (error) {
       if (signal.aborted) break;
+      output.noteProviderReason(error);
       // A person can try again, but the later lines of a pipe may rest on this one.
       if (!interactive) throw error;
       output.note(messageOf(error));

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -51,7 +52,9 @@ function locate(path: string): string {
 function loadEnv(file: string): void {
   // A folder of this name is somebody's Python environment.
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return;
-  const variables = parseEnv(new TextDecoder().decode(readFileSync(file)));
+  const bytes = readFileSync(file);
+  if (!isUtf8(bytes)) throw new EarshotError('invalid-option', `${file} was not loaded. Save it as UTF-8.`);
+  const variables = parseEnv(new TextDecoder().decode(bytes));
   for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
 }
 

@@ -2,13 +2,13 @@ import { open } from 'node:fs/promises';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { parseArgs } from 'node:util';
 import { EarshotError, failure } from '../core/errors.js';
-import { plural } from '../core/text.js';
+import { plural, printable, quoted } from '../core/text.js';
 import { validate } from '../core/validate.js';
 import { checkConversation } from '../operator/conversation-key.js';
 import { importOutsideHost } from '../operator/import-outside.js';
 import { agentName } from '../options.js';
 import { type Command, type Surroundings, UsageError } from './command.js';
-import { changing, chooseAgent, STORE_HELP, STORE_OPTIONS } from './store-options.js';
+import { agentsIn, changing, chooseAgent, listAgents, STORE_HELP, STORE_OPTIONS } from './store-options.js';
 
 const MB_PER_NOTE = 4;
 
@@ -26,7 +26,7 @@ ${STORE_HELP}, or none yet
   --json                Print the result as JSON`,
 
   async run(args, surroundings) {
-    const { signal, stdin, print } = surroundings;
+    const { signal, stdin, print, note } = surroundings;
     const { values, positionals } = parseArgs({ args, allowPositionals: true, options: STORE_OPTIONS });
     const [path, ...more] = positionals;
     if (!path || path.includes('://') || more.length > 0)
@@ -40,6 +40,10 @@ ${STORE_HELP}, or none yet
     );
     const result = await changing(values, signal, async (reader) => {
       const agent = named ?? (await chooseAgent(reader.store, undefined));
+      const agents = await agentsIn(reader.store);
+      // It may be an agent that has heard nothing yet, so this is no refusal.
+      if (agents.length > 0 && !agents.includes(agent))
+        note(printable(`The store has no agent ${quoted(agent)} so far. ${listAgents(agents)}`));
       await using file = path === '-' ? undefined : await open(path).catch(unreadable);
       const source = noted(file?.createReadStream() ?? stdin, surroundings);
       return { agent, conversation: key, rows: await importOutsideHost(reader, agent, key, source) };

@@ -33,8 +33,8 @@ Options:
     if (kept.includes('.gitignore')) print(`See that .gitignore lists ${SECRETS.join(' and ')}`);
     const where = folder === process.cwd() ? '' : `, in ${folder}`;
     print(`\nNext${where}${isInstalled(folder) ? '' : ', install earshot and then'}:
-  npx earshot run    starts the agent and its inspector
-  npx earshot chat   only talks to it
+  npx --no earshot run    starts the agent and its inspector
+  npx --no earshot chat   only talks to it
 It has a stand-in model until you name a real one. .env.example says how.`);
   },
 };

@@ -1,5 +1,5 @@
 import type { Conversation } from '../agent/conversation.js';
-import { parseScope, scopeOf } from '../agent/names.js';
+import { MAIN_CONVERSATION, parseScope, scopeOf } from '../agent/names.js';
 import { LOADED_KINDS } from '../agent/state.js';
 import { systemClock } from '../core/clock.js';
 import { EarshotError } from '../core/errors.js';
@@ -106,13 +106,15 @@ export async function agentsIn(store: Store): Promise<string[]> {
   }
 }
 
+export const listAgents = (agents: readonly string[]): string =>
+  agents.length > 0 ? `It has ${agents.map((each) => quoted(each)).join(', ')}.` : 'It has none yet.';
+
 /** The agent that was named, or else the store's only one. */
 export async function chooseAgent(store: Store, named: string | undefined): Promise<string> {
   const agents = await agentsIn(store);
   const [agent, other] = named === undefined ? agents : agents.filter((each) => each === named);
   if (agent !== undefined && other === undefined) return agent;
-  const known =
-    agents.length > 0 ? `It has ${agents.map((each) => quoted(each)).join(', ')}.` : 'It has none yet.';
+  const known = listAgents(agents);
   if (other !== undefined) throw new UsageError(`Choose one of the store's agents with --agent. ${known}`);
   const what = named === undefined ? 'agent' : `agent ${quoted(named)}`;
   throw new EarshotError('unknown-agent', `The store has no ${what} with a conversation. ${known}`);
@@ -132,6 +134,6 @@ export async function chooseConversation(
   if (unread.length + (await store.entries(scope, LOADED_KINDS)).length > 0) return conversation;
   throw new EarshotError(
     'invalid-input',
-    `There is nothing in the conversation ${quoted(key)}. "earshot inspect" lists those that there are.`,
+    `There is nothing in the conversation ${quoted(key)}. "earshot inspect" lists those that there are, and the main one is '${MAIN_CONVERSATION}'.`,
   );
 }

@@ -16,7 +16,7 @@ function namesConversation(key: string): boolean {
 const conversationKey = z
   .string()
   .min(1)
-  .refine(namesConversation, 'use a key of your own, or one from an event');
+  .refine(namesConversation, `use a key of your own, one from an event, or "${MAIN_CONVERSATION}"`);
 
 /** Checked before the conversation is loaded, which would otherwise make one of any key. */
 export function checkConversation(key: unknown = MAIN_CONVERSATION): string {

@@ -92,6 +92,11 @@ describe('init', () => {
     expect(first.written.map((name) => read(`a/b/${name}`))).toEqual(Array(4).fill('mine'));
   });
 
+  test('names no command that would fetch a package of the same name', async () => {
+    const { stdout } = await earshot(['init']).exited;
+    expect(stdout.match(/npx \S+/g)).toEqual(['npx --no', 'npx --no']);
+  });
+
   test('adds no second config', async () => {
     write('earshot.config.js', '');
     await earshot(['init']).exited;
@@ -162,6 +167,12 @@ describe('a config', () => {
   ])('%j is refused with its cause', async (source, why) => {
     write('earshot.config.mts', source);
     expectRefusal(await earshot(['run']).exited, 1, why);
+  });
+
+  test('is refused if its .env is UTF-16, as Windows PowerShell writes it', async () => {
+    configure('[]');
+    write('.env', Buffer.from('\uFEFFOPENAI_API_KEY=key\r\n', 'utf16le'));
+    expectRefusal(await earshot(['chat']).exited, 1, /\.env.*UTF-8/);
   });
 
   test('must be there, and be the only one', async () => {
@@ -303,6 +314,15 @@ describe('chat', () => {
     const ended = await earshot(['chat'], { input: 'a\nb\n' }).exited;
     expectRefusal(ended, 1, /^earshot chat: .*No credit/m);
     expect(ended.stderr.match(/No credit/g)).toHaveLength(1);
+  });
+
+  test("shows the provider's reason for a request that it rejected", async () => {
+    const mock = await mockProvider([{ error: { status: 400, message: 'This model takes no tools' } }]);
+    onTestFinished(() => mock.close());
+    onTestFinished(user.add('@ai-sdk/openai-compatible'));
+    await earshot(['init']).exited;
+    const env = { EARSHOT_BASE_URL: mock.baseURL, EARSHOT_API_KEY: mock.apiKey, EARSHOT_MODEL: 'small' };
+    expectRefusal(await earshot(['chat'], { input: 'Hi', env }).exited, 1, /This model takes no tools/);
   });
 
   test('starts channel servers only when asked, and never calls onStart', async () => {

@@ -68,6 +68,19 @@ describe('beside a running host', () => {
     });
   });
 
+  test('explain takes an id as inspect shows it', async () => {
+    const w = await hosted();
+    const [, id] = /message (\S+)/.exec((await w.run('inspect', '--conversation', '~main')).stdout);
+    expect(await w.run('explain', id)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Answered/) });
+  });
+
+  test.each(['main', '~mian'])('the key %s is told how the main one is written', async (key) => {
+    expect(await (await hosted()).run('inspect', '--conversation', key)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('~main'),
+    });
+  });
+
   test('inspect lists conversations a page at a time, and shows one', async () => {
     const w = await hosted();
     await w.ask('Hello?', { conversation: "o'neil" });
@@ -205,6 +218,18 @@ describe.skipIf(onPostgres)('the command line', () => {
     const ended = await earshot(args);
     expect(ended).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining(hint) });
     expect(ended.stderr).not.toContain('hunter2');
+  });
+
+  test('an import for an agent that the store lacks says so', async () => {
+    const w = await hosted();
+    await w.framework.stop();
+    const into = (agent) =>
+      w.run('import', fileWith(longExport(1)), '--agent', agent, '--conversation', 'copy');
+    expect(await into('helper')).toMatchObject({ code: 0, stderr: '' });
+    expect(await into('helpr')).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/no agent "helpr".*"helper"/),
+    });
   });
 
   test('names the agents when there are several, and reads a stopped store without changing it', async () => {
