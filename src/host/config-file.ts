@@ -54,7 +54,7 @@ function loadEnv(file: string): void {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return;
   const bytes = readFileSync(file);
   if (!isUtf8(bytes)) throw new EarshotError('invalid-option', `${file} was not loaded. Save it as UTF-8.`);
-  const variables = parseEnv(new TextDecoder().decode(bytes));
+  const variables = parseEnv(new TextDecoder().decode(bytes).replaceAll(/\r\n?/g, '\n'));
   for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
 }
 

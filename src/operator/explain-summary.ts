@@ -97,6 +97,7 @@ function outcome(account: MessageAccount): string {
   if (any('skipped')) return 'Not answered: the agent chose not to reply.';
   if (wake.kind === 'spent' && wake.cutShort) return 'Not answered: its turn was cut short.';
   if (any('said')) return 'Not answered there: the agent spoke elsewhere.';
+  if (any('unsent')) return 'The agent wrote a reply that its turn did not send.';
   if (wake.kind === 'dropped') return 'Not answered: its wake was dropped.';
   if (!read) return 'Not answered: it has not been read.';
   return read.leftOut ? 'Not answered: the model never saw it.' : 'Not answered: the agent sent nothing.';

@@ -138,7 +138,7 @@ describe('a config', () => {
     'in a .%s file can be a function, and has its folder and .env',
     async (type) => {
       write('package.json', '{ "type": "module" }');
-      write('.env', '\uFEFFFIRST=one\r\nSECOND="two"\r\nTHIRD=file\r\n');
+      write('.env', '\uFEFFFIRST=one\rSECOND="two"\r\nTHIRD=file\r\n');
       write(
         `host.${type}`,
         `\uFEFFconst name${type === 'ts' ? ': string' : ''} = [process.env.FIRST, process.env.SECOND, process.env.THIRD].join();\r

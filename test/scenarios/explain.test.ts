@@ -78,7 +78,10 @@ describe('what came of a message', () => {
     });
 
     await w.framework.executeToolCall('helper', 'drafts', { action: 'discard', id: 'd1' });
-    expect((await why(w)).replies).toMatchObject([{ kind: 'unsent', text: 'An answer.' }]);
+    expect(await why(w)).toMatchObject({
+      headline: 'The agent wrote a reply that its turn did not send.',
+      replies: [{ kind: 'unsent', text: 'An answer.' }],
+    });
   });
 
   test('a running turn, its abort, and a wake behind it', async () => {
