@@ -8,7 +8,9 @@ export class Inbox {
   readonly #journal: Journal;
   readonly #store: Store;
   readonly #wakes: Wakes;
-  #staged = false;
+  /** How many changes this conversation has made to it, and how many of those are durable. */
+  #changes = 0;
+  #committed = 0;
   /** Those who wait for the lock, while somebody has it. */
   #line: (() => void)[] | undefined;
 
@@ -21,7 +23,7 @@ export class Inbox {
   /** For a write that must share a commit with its cause, such as a notice with the timer that it replaces. */
   accept(write: Write, wake?: Wake): void {
     this.#journal.stage({ op: 'accept', scope: this.#journal.scope, write });
-    this.#staged = true;
+    this.#noteChange();
     if (!wake) return;
     this.#wakes.add(lighten(wake, write));
     this.#wakes.found(write.id, 'unread');
@@ -29,7 +31,7 @@ export class Inbox {
 
   withdraw(id: string): void {
     this.#journal.stage({ op: 'withdraw', scope: this.#journal.scope, id });
-    this.#staged = true;
+    this.#noteChange();
   }
 
   /** Placing a write and replacing it exclude each other. Resolves with the function that unlocks. */
@@ -50,12 +52,15 @@ export class Inbox {
   /** Reads again if this conversation changed its inbox meanwhile, so the answer is safe to place. */
   async read(query: UnreadQuery): Promise<Unread> {
     for (;;) {
-      if (this.#staged) {
-        this.#staged = false;
-        await this.#journal.commit();
-      }
+      const changes = this.#changes;
+      if (this.#committed < changes) await this.#journal.commit();
       const unread = await this.#store.unread(this.#journal.scope, query);
-      if (!this.#staged) return unread;
+      if (this.#changes === changes) return unread;
     }
+  }
+
+  #noteChange(): void {
+    this.#changes++;
+    this.#journal.afterCommit(() => this.#committed++);
   }
 }

@@ -91,12 +91,10 @@ export function prepareStatements(db: Database) {
       `SELECT seq, ${POSITION}, fate FROM writes AS w WHERE scope = ? AND id = ?`,
     ),
 
-    /** Which of the lanes have anything unread. It is all that an empty inbox costs. */
-    occupied: tuples<[{ scope: number; lanes: Json }], [lane: Json, direct: number, backlog: number]>(`
-      SELECT lanes.value,
-        EXISTS (SELECT 1 FROM ${INBOX} WHERE ${direct('lanes.value')}),
-        EXISTS (SELECT 1 FROM ${INBOX} WHERE ${backlog('lanes.value')})
-      FROM json_each(:lanes) AS lanes`),
+    /** It is all that an empty lane costs. */
+    occupied: column<[scope: number, lane: Json], 1>(
+      `SELECT 1 FROM ${INBOX} WHERE scope = ? AND lane = ? AND position IS NULL LIMIT 1`,
+    ),
     oldestDirect: tuples<[Lane], [seq: number, write: Json]>(
       `SELECT seq, json FROM ${INBOX} CROSS JOIN bodies USING (seq) WHERE ${direct(':lane')} ORDER BY seq`,
     ),

@@ -75,12 +75,12 @@ export class Tables {
     const direct = [];
     const backlog = [];
     let backlogCount = 0;
-    const occupied = sql.occupied.all({ scope, lanes: json(query.lanes.map(json)) });
-    for (const [lane, hasDirect, hasBacklog] of occupied) {
-      if (hasDirect) direct.push(readLane(sql.oldestDirect, scope, lane));
-      if (!hasBacklog) continue;
-      backlog.push(readLane(sql.newestBacklog, scope, lane));
-      backlogCount += sql.countBacklog.get({ scope, lane }) ?? 0;
+    for (const lane of query.lanes.map(json)) {
+      if (!sql.occupied.get(scope, lane)) continue;
+      direct.push(readLane(sql.oldestDirect, scope, lane));
+      const count = sql.countBacklog.get({ scope, lane }) ?? 0;
+      if (count > 0) backlog.push(readLane(sql.newestBacklog, scope, lane));
+      backlogCount += count;
     }
     return {
       direct: takeWeight(direct, query.directWeight).map(({ seq, write }) => ({ seq, write })),
