@@ -18,6 +18,9 @@ const EVENTS = [
   'error',
 ];
 
+/** The store's routines after which there may be more to happen. */
+const CHANGING = ['apply', 'taken', 'claim', 'release', 'revoke_tickets', 'release_tickets'];
+
 /** A store option: only notifications move work, so what passes with it did not wait for a beat. */
 export const NO_BEAT = { beatMs: 600_000 };
 
@@ -193,8 +196,9 @@ async function member(c, name, given) {
         if (state === 'dead' || state === 'away') throw new Error('Connection terminated unexpectedly');
       };
       await pass('before');
+      if (CHANGING.includes(routine)) c.changes++;
       const result = await query.call(client, call);
-      if (['apply', 'taken', 'claim', 'release'].includes(routine)) c.changes++;
+      if (CHANGING.includes(routine)) c.changes++;
       await pass('after');
       return result;
     };

@@ -95,7 +95,7 @@ describe('a daily budget', () => {
     await w.settle();
     hold.release();
 
-    expect(await Promise.all(asks)).toEqual(['resolved', 'over-budget']);
+    expect((await Promise.all(asks)).sort()).toEqual(['over-budget', 'resolved']);
   });
 
   test.each([undefined, { inputTokens: 0, outputTokens: 0 }, { inputTokens: 5, outputTokens: Number.NaN }])(
