@@ -176,7 +176,16 @@ async function member(c, name, given) {
       },
     });
 
-  pool.on('acquire', () => busy++).on('release', () => busy--);
+  const { connect } = pool;
+  // Making a connection takes longer than a beat, so it counts from when it is asked for.
+  pool.connect = () => {
+    busy++;
+    return connect.call(pool).catch((error) => {
+      busy--;
+      throw error;
+    });
+  };
+  pool.on('release', () => busy--);
   // The lease keeps one connection.
   busy--;
   pool.on('connect', (client) => {

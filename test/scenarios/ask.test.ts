@@ -49,6 +49,7 @@ test.each([
     void w.ask('This?');
     await w.work.reached;
     const steering = w.ask('And that?', { steer: true });
+    await w.settle();
     w.work.release();
 
     expect(await steering).toEqual({ text });
