@@ -8,7 +8,9 @@ import { asXmlModel } from './xml-model.js';
 export const XML = process.env.TOOL_MODE === 'xml';
 export const POSTGRES = process.env.STORE === 'postgres';
 
-export const postgres = POSTGRES ? await import('./scenarios/on-postgres.js') : undefined;
+// Spelled out, so that a bundler which knows the variable drops the `await`.
+export const postgres =
+  process.env.STORE === 'postgres' ? await import('./scenarios/on-postgres.js') : undefined;
 
 /** How many worlds a test that tries many cases makes. On PostgreSQL each costs a schema and a connection. */
 export const tries = (count) => (POSTGRES ? Math.ceil(count / 6) : count);

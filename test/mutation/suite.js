@@ -32,8 +32,12 @@ export function bundle(pattern = TEST_FILES) {
   const filename = resolve('bundle.cjs');
   const { outputFiles } = buildSync({
     stdin: { contents: `module.exports = { ${entries} };`, resolveDir: process.cwd() },
-    alias: { earshot: './src/index.ts', 'earshot/testing': './src/testing/index.ts' },
-    define: { 'import.meta.url': JSON.stringify(PROJECT) },
+    alias: {
+      earshot: './src/index.ts',
+      'earshot/testing': './src/testing/index.ts',
+      'earshot/postgres': './src/store/postgres/index.ts',
+    },
+    define: { 'import.meta.url': JSON.stringify(PROJECT), 'process.env.STORE': 'undefined' },
     banner: { js: "'use strict';" },
     supported: { 'dynamic-import': false },
     absWorkingDir: process.cwd(),
