@@ -27,9 +27,12 @@ export type Entry =
 
 const pathIn = (folder: string) => join(folder, 'log.jsonl');
 
-/** One write, which has reached the operating system when it returns and so outlives the process. */
+/**
+ * One write, which has reached the operating system when it returns and so outlives the process. A kill can cut it
+ * between two pages, so each entry begins a line of its own and has a mark at its end.
+ */
 export function append(folder: string, entry: Entry): void {
-  appendFileSync(pathIn(folder), `${JSON.stringify(entry)}\n`);
+  appendFileSync(pathIn(folder), `\n${JSON.stringify(entry)}\t`);
 }
 
 export function read<Kind extends Entry['kind']>(
@@ -38,6 +41,6 @@ export function read<Kind extends Entry['kind']>(
 ): Extract<Entry, { kind: Kind }>[] {
   return readFileSync(pathIn(folder), { encoding: 'utf8', flag: 'a+' })
     .split('\n')
-    .flatMap((line) => (line ? JSON.parse(line) : []))
+    .flatMap((line) => (line.endsWith('\t') ? JSON.parse(line) : []))
     .filter((entry) => entry.kind === kind);
 }

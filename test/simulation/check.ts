@@ -48,7 +48,8 @@ function* unannouncedBreaks({ requests, all, sameBranch }: History) {
     const since = (is) => all(is).filter((entry) => previous.n < entry.n && entry.n < n);
     if (since('break').some((entry) => entry.chat === chat)) continue;
     // An event is lost with the confirmation of its commit. The break must still have a cause.
-    const caused = moved || !sameBranch(chat, previous.n, n);
+    const repaired = since('response').some((entry) => entry.chat === chat && entry.kind === 'too-long');
+    const caused = moved || repaired || !sameBranch(chat, previous.n, n);
     if (!caused || !since('fault').some(({ unconfirmed }) => unconfirmed))
       yield `request ${n} does not begin with request ${previous.n}, and no event says why`;
   }
