@@ -3,6 +3,7 @@ import type { Directory } from '../agent/directory.js';
 import type { Wake, Whereabouts } from '../agent/wakes.js';
 import { nextTick } from '../core/clock.js';
 import { channelOf, destinationKey, type Locus } from '../core/destination.js';
+import { EarshotError } from '../core/errors.js';
 import type { ConversationEvents } from '../core/events.js';
 import type { DropReason } from '../core/records.js';
 import { deferredWriteDone } from './deferred-write-done.js';
@@ -82,6 +83,14 @@ function nextTurn(conversation: Conversation): TurnPlan | undefined {
   const dueAt = dueTimes(conversation, now);
   let next = Infinity;
   const runs = (wake: Wake) => {
+    // Another turn has read it, and that was undone. A turn of its own would answer without seeing it.
+    if (wake.ask && wakes.whereIs(wake) === 'gone') {
+      asks.reject(
+        wake,
+        new EarshotError('aborted', 'The conversation left the branch that had this ask. Ask again.'),
+      );
+      return false;
+    }
     const due = dueAt(wake);
     if (due > now) next = Math.min(next, due);
     const verdict = due > now ? 'wait' : judge(conversation, wake);

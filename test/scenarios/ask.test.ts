@@ -159,3 +159,24 @@ test('an ask that stop rejected is not answered after the restart, even if its t
   expect(w.requests).toHaveLength(1);
   expect(w.outcomes()).toEqual(['aborted']);
 });
+
+test('a steering ask is rejected if an undo takes it away before it has an answer', async () => {
+  const hold = new Latch();
+  const w = await world([call('work'), { text: 'Never finished.', hold }], {
+    fallback: 'Without reading it.',
+  });
+  w.ask('This?').catch(() => {});
+  await w.work.reached;
+  const steering = w.ask('And that?', { steer: true }).catch((error) => error);
+  await w.settle();
+  w.work.release();
+  await hold.reached;
+  const undoing = w.framework.branches.undo('helper');
+  await w.settle();
+  await w.framework.abort('helper');
+  await undoing;
+
+  expect(await steering).toMatchObject({ code: 'aborted', message: expect.stringContaining('branch') });
+  await w.idle();
+  expect(w.requests).toHaveLength(2);
+});
