@@ -8,6 +8,9 @@ import type { Watermarks } from './watermarks.js';
 /** Positions from the first to the last, both included. */
 export type Range = readonly [first: number, last: number];
 
+export const inRanges = (ranges: readonly Range[], position: number): boolean =>
+  ranges.some(([first, last]) => first <= position && position <= last);
+
 export interface Lineage {
   parent?: string;
   /** The last row that it shares with its parent. */
@@ -63,7 +66,7 @@ export class Branch {
   contains(position: number): boolean {
     const { closed, from } = this.#extent.value;
     if (position >= from) return position <= this.#watermarks.end;
-    return closed.some(([first, last]) => first <= position && position <= last);
+    return inRanges(closed, position);
   }
 
   /** Its rows between two positions, oldest first. They are read in pages, since one row can be large. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { inRanges } from '../agent/branch.js';
 import { currentBranch, parkedBranches } from '../agent/branches.js';
 import type { Conversation } from '../agent/conversation.js';
 import { parseScope, scopeOf } from '../agent/names.js';
@@ -144,9 +145,7 @@ async function courseOf(
   const { at, turn, position } = row;
   const other = conversation.branch.contains(position)
     ? undefined
-    : (await parkedBranches(conversation)).find(({ ranges }) =>
-        ranges.some(([first, last]) => first <= position && position <= last),
-      );
+    : (await parkedBranches(conversation)).find(({ ranges }) => inRanges(ranges, position));
   const read = { at, turn, position, leftOut: row.kind === 'left-out', otherBranch: other?.name };
   if (read.leftOut) return { wake, read, replies: [] };
   const aftermath = new Aftermath(

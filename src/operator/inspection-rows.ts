@@ -1,4 +1,5 @@
 import type { Conversation } from '../agent/conversation.js';
+import { WAKE_KIND } from '../agent/state.js';
 import type { ChannelRegistry } from '../channels/registry.js';
 import type { Block } from '../core/blocks.js';
 import type { Locus } from '../core/destination.js';
@@ -73,7 +74,7 @@ async function writeViewer(
 ): Promise<(write: Write) => WriteView> {
   const ids = writes.map(({ id }) => id);
   // In this order, a wake that ends between the two reads is seen by one of them.
-  const waiting = await store.lookup(scope, 'wake', ids);
+  const waiting = await store.lookup(scope, WAKE_KIND, ids);
   const statuses = await store.locate(scope, ids);
   const wakes = new Map(
     ids.map((id, index): [string, WriteView['wake']] => [

@@ -83,7 +83,7 @@ function attempt(turn: Turn, messages: readonly Message[]): Promise<Response> {
       );
   };
   let stopTimer = after(clock, silenceMs, watch);
-  const unlisten = turn.cancel.on((reason) => cancel.cancel(reason));
+  const unlisten = cancel.follow(turn.cancel);
 
   const read = async (finished: (response: Response) => void) => {
     const builder = new ResponseBuilder(responseChars);

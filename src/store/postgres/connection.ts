@@ -1,5 +1,5 @@
 import type { Pool, PoolClient } from 'pg';
-import { unlessAborted } from '../../core/abort.js';
+import { onAbort, unlessAborted } from '../../core/abort.js';
 import { explain, NoAnswer, unreachable } from './errors.js';
 
 /** The store's routines return only text, so the host's type parsers have no say. */
@@ -15,14 +15,13 @@ export async function within<T>(
 ): Promise<T> {
   outer?.throwIfAborted();
   const controller = new AbortController();
-  const abort = () => controller.abort(outer?.reason);
   const timer = setTimeout(() => controller.abort(new Error(`timed out after ${Math.round(ms)} ms`)), ms);
-  outer?.addEventListener('abort', abort);
+  const unlisten = onAbort(outer, (reason) => controller.abort(reason));
   try {
     return await work(controller.signal);
   } finally {
     clearTimeout(timer);
-    outer?.removeEventListener('abort', abort);
+    unlisten();
   }
 }
 
